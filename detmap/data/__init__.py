@@ -1,0 +1,6 @@
+"""The columns that hold ground truth and detections, and the tables that they point into."""
+
+from detmap.data.rows import Detections, GroundTruth, Reading, Rows, Side, Source
+from detmap.data.tables import Classes, Images
+
+__all__ = ["Classes", "Detections", "GroundTruth", "Images", "Reading", "Rows", "Side", "Source"]

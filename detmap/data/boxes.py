@@ -1,0 +1,88 @@
+"""Box layouts. A box keeps the layout it came in, because converting changes last digits, and with them matches."""
+
+import re
+
+import numpy as np
+
+from detmap.arrays import Floats
+from detmap.errors import InputError, suggestion
+
+UPRIGHT = [f"{layout}{unit}" for unit in ("", "-normalized") for layout in ("xyxy", "xywh", "cxcywh")]
+# Clockwise as seen on a screen, where y points down.
+ROTATED = [f"cxcywha-{unit}-{turn}" for unit in ("degrees", "radians") for turn in ("cw", "ccw")]
+LAYOUTS = [*UPRIGHT, *ROTATED, "corners", "corners-normalized"]
+
+
+def check_layout(layout: object) -> str:
+    name = str(layout).strip().lower()
+    if name == "cxcywha":
+        raise InputError(f"state the angle's unit and direction, as one of {', '.join(ROTATED)}.")
+    if name not in LAYOUTS:
+        raise InputError(f"{layout!r} is no box layout. {suggestion(name, LAYOUTS)}")
+    return name
+
+
+def numbers_in(layout: str) -> int:
+    return 4 if layout in UPRIGHT else 5 if layout in ROTATED else 8
+
+
+def is_normalized(layout: str) -> bool:
+    return layout.endswith("-normalized")
+
+
+def base(layout: str) -> str:
+    """The layout without its unit."""
+    return re.sub("-.*", "", layout)
+
+
+def extents(boxes: Floats, layout: str) -> tuple[Floats, Floats]:
+    """The widths and the heights of (N, 4) boxes."""
+    if base(layout) == "xyxy":
+        return boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
+    return boxes[:, 2], boxes[:, 3]
+
+
+def to_xywh(boxes: Floats, layout: str) -> Floats:
+    if base(layout) == "xywh":
+        return boxes
+    if base(layout) == "xyxy":
+        return np.column_stack([boxes[:, :2], *extents(boxes, layout)])
+    return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, 2:]])
+
+
+def to_xyxy(boxes: Floats, layout: str) -> Floats:
+    if base(layout) == "xyxy":
+        return boxes
+    sized = to_xywh(boxes, layout)
+    return np.hstack([sized[:, :2], sized[:, :2] + sized[:, 2:]])
+
+
+def to_corners(boxes: Floats, layout: str) -> Floats:
+    """The (N, 4, 2) corner points of boxes in any layout."""
+    if base(layout) == "corners":
+        return boxes.reshape(-1, 4, 2)
+    if layout in UPRIGHT:
+        return to_xyxy(boxes, layout)[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+    _, unit, turn = layout.split("-")
+    angle = (np.radians(boxes[:, 4]) if unit == "degrees" else boxes[:, 4]) * (1 if turn == "cw" else -1)
+    # cos(90 degrees) comes out as 6e-17, which would keep a quarter turn from being the same box.
+    cos, sin = (np.where(np.abs(value) < 1e-15, 0, value)[:, None] for value in (np.cos(angle), np.sin(angle)))
+    x, y = boxes[:, 2:3] * [-0.5, 0.5, 0.5, -0.5], boxes[:, 3:4] * [-0.5, -0.5, 0.5, 0.5]
+    return np.stack([boxes[:, 0:1] + (x * cos - y * sin), boxes[:, 1:2] + (x * sin + y * cos)], axis=2)
+
+
+def around(points: Floats) -> Floats:
+    """The xyxy box around each of (N, P, 2) point sets."""
+    if not points.size:
+        return np.zeros((len(points), 4))
+    x, y = points[:, :, 0], points[:, :, 1]
+    return np.column_stack([x.min(axis=1), y.min(axis=1), x.max(axis=1), y.max(axis=1)])
+
+
+def paired_iou(first: Floats, second: Floats) -> Floats:
+    """The IoU of xyxy boxes, row by row: for rough checks, not for scores."""
+    width = np.minimum(first[:, 2], second[:, 2]) - np.maximum(first[:, 0], second[:, 0])
+    height = np.minimum(first[:, 3], second[:, 3]) - np.maximum(first[:, 1], second[:, 1])
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    union = np.multiply(*extents(first, "xyxy")) + np.multiply(*extents(second, "xyxy")) - shared
+    return np.asarray(shared / np.maximum(union, 1e-30))

@@ -1,0 +1,94 @@
+"""Ids of images and classes: ``1``, ``1.0`` and ``"1"`` are one id, and large ones stay exact."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.arrays import Ints
+from detmap.data.convert import to_array
+from detmap.errors import InputError, quote
+from detmap.kernels import ESCAPE, sorting
+
+Id = int | str
+
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0*)?")
+
+
+class RawIds(NamedTuple):
+    """A column of ids. Integers stand for themselves, and ``ESCAPE + i`` for ``others[i]``."""
+
+    values: Ints
+    others: list[Any]
+
+
+def canonical(value: Any) -> Id:
+    """The one spelling of an id."""
+    if type(value) is int:
+        return value
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        return int(whole[1]) if (whole := _WHOLE.fullmatch(value)) else str(value)
+    if hasattr(value, "item") and np.prod(value.shape) == 1:
+        return canonical(value.item())
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    raise InputError(f"{quote(value).replace('nan', 'NaN')} is no id. Use a whole number or a name.")
+
+
+def in_order(key: Id) -> tuple[bool, Id]:
+    """A sort key: numbers by value, then names."""
+    return isinstance(key, str), key
+
+
+def pack(values: Iterable[Any]) -> RawIds:
+    """Python values as a column."""
+    others: dict[Any, int] = {}
+    codes = [others.setdefault(value, len(others)) for value in values]
+    return RawIds(np.array(codes, np.int64) + ESCAPE, list(others))
+
+
+def from_caller(values: Any, name: str) -> RawIds:
+    """A caller's list, array or tensor as a column."""
+    try:
+        array = to_array(values).reshape(-1)
+        if array.dtype.kind == "i":
+            return RawIds(np.ascontiguousarray(array, np.int64), [])
+        if isinstance(values, list | tuple) and len(values) == len(array):
+            return pack(values)  # NumPy would round large ids that stand beside floats
+        if array.dtype.kind in "ufb" and (np.abs(array) < 2.0**62).all() and (array % 1 == 0).all():
+            return RawIds(array.astype(np.int64), [])
+        return pack(array.tolist())
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be a flat list of whole numbers or names.") from None
+
+
+def encode(raw: RawIds, name: str, clean: Callable[[Any], Id] = canonical) -> tuple[Ints, list[Id]]:
+    """Each row's position among the distinct ids, and those ids in order of first sight."""
+    codes = np.empty(len(raw.values), np.int32)
+    room = 1 << 10
+    while (count := sorting.number_ids(raw.values, codes, distinct := np.empty(room, np.int64))) < 0:
+        room *= 8
+    keys = distinct[:count].tolist()
+    if not raw.others:
+        return codes, keys
+    escapes = ESCAPE + len(raw.others)
+    try:
+        keys = [clean(raw.others[key - ESCAPE]) if key < escapes else key for key in keys]
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    merged = list(dict.fromkeys(keys))
+    return (codes if len(merged) == len(keys) else positions(keys, merged).take(codes)), merged
+
+
+def positions(keys: Iterable[Any], table: Iterable[Any]) -> Ints:
+    """Where each key stands in the table, or -1."""
+    index = {key: position for position, key in enumerate(table)}
+    return np.array([index.get(key, -1) for key in keys], np.int32)
+
+
+def sorted_ids(keys: Iterable[Id]) -> list[Id]:
+    keys = list(keys)
+    return sorted(keys, key=in_order if str in set(map(type, keys)) else None)

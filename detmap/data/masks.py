@@ -1,0 +1,150 @@
+"""Masks as columns: compressed RLE and polygons are kept as they came, and decoded only when needed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap import limits
+from detmap.arrays import Array, Floats, Ints, offsets
+from detmap.data.convert import to_array
+from detmap.kernels import gather
+
+
+class BadRecord(Exception):
+    """A fault in one record of a batch. Whoever knows where the batch came from names the place."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(index, cause)
+        self.index, self.cause = index, cause
+
+
+class Rle(NamedTuple):
+    size: Sequence[int]  # height, width
+    counts: Any
+
+
+class Masks(NamedTuple):
+    """N masks.
+
+    Attributes:
+        span: (N, 2) the mask's range in `text`, or for polygons in `part_starts`.
+        size: (N, 2) width and height; 0 for polygons until their image's size is known.
+        polygon: (N,) 1 for polygons, 0 for RLE.
+        text: every RLE string, end to end.
+        points: every polygon's x, y, x, y, ..., end to end.
+        part_starts: where each polygon starts in `points`.
+        normalized: whether the points are shares of the image's size.
+        room: (N,) the most edges that each mask can have, once it has been measured.
+    """
+
+    span: Ints
+    size: Ints
+    polygon: Ints
+    text: Ints
+    points: Floats
+    part_starts: Ints
+    normalized: bool = False
+    room: Ints | None = None
+
+    @classmethod
+    def assemble(cls, columns: Mapping[str, Array], *, normalized: bool = False) -> "Masks":
+        """From the columns that `pack_masks` gives, which may be those of many batches joined."""
+        polygon, length = columns["mask_polygon"], columns["mask_length"]
+        ends = np.where(polygon, np.cumsum(length * polygon), np.cumsum(length * (1 - polygon)))
+        span, starts = np.column_stack([ends - length, ends]), offsets(columns["mask_part_length"])
+        return cls(
+            span, columns["mask_size"], polygon, columns["mask_text"], columns["mask_points"], starts, normalized
+        )
+
+    def take(self, rows: Ints | slice) -> "Masks":
+        room = None if self.room is None else self.room[rows]
+        return self._replace(span=self.span[rows], size=self.size[rows], polygon=self.polygon[rows], room=room)
+
+    def to_coco(self, row: int) -> Any:
+        """One mask as a COCO ``segmentation``."""
+        (start, end), (width, height) = self.span[row].tolist(), self.size[row].tolist()
+        if self.polygon[row]:
+            return [self.points[self.part_starts[p] : self.part_starts[p + 1]].tolist() for p in range(start, end)]
+        return {"size": [height, width], "counts": self.text[start:end].tobytes().decode()}
+
+
+def pack_masks(masks: Sequence[Any]) -> dict[str, Array]:
+    """Columns from masks, each a list of polygons or something with the `size` and `counts` of an RLE."""
+    polygon = np.array([type(mask) is list for mask in masks], np.uint8)
+    outline_rows, rle_rows = np.flatnonzero(polygon), np.flatnonzero(polygon == 0)
+    outlines, rles = [masks[row] for row in outline_rows.tolist()], [masks[row] for row in rle_rows.tolist()]
+
+    size, length = np.zeros((len(masks), 2)), np.empty(len(masks), np.int32)
+    gather.vectors(rles, "size", stated := np.zeros((len(rles), 2)))
+    size[rle_rows] = stated[:, ::-1]
+    if (unfit := ~((stated >= 1).all(axis=1) & (stated.prod(axis=1) <= limits.MASK_PIXELS))).any():
+        cause = f"the mask's size must be a height and a width of at most {limits.MASK_PIXELS:,} pixels in all."
+        raise BadRecord(int(rle_rows[unfit.argmax()]), cause)
+    texts = [
+        rle.counts if type(rle.counts) is str else _compress(rle, row) for row, rle in zip(rle_rows.tolist(), rles)
+    ]
+    length[rle_rows] = list(map(len, texts))
+
+    # Fewer than three points enclose nothing.
+    outlines = [[part for part in outline if len(part) > 4] for outline in outlines]
+    length[outline_rows] = list(map(len, outlines))
+    parts = [part for outline in outlines for part in outline]
+    part_length = np.array(list(map(len, parts)), np.int32)
+    gather.flatten(parts, points := np.empty(part_length.sum()))
+    if (part_length % 2).any() or not np.abs(points).max(initial=0) <= limits.POLYGON_COORDINATE:
+        wild = [len(part) % 2 or not np.abs(part).max() <= limits.POLYGON_COORDINATE for part in parts]
+        row = np.repeat(outline_rows, length[outline_rows])[np.flatnonzero(wild)[0]]
+        raise BadRecord(int(row), "a polygon must be x, y pairs, with no NaN or infinity and none beyond 1e8.")
+    return {
+        "mask_polygon": polygon,
+        "mask_size": size.astype(np.int32),
+        "mask_length": length,
+        "mask_text": np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8),
+        "mask_points": points,
+        "mask_part_length": part_length,
+    }
+
+
+def _compress(rle: Rle, row: int) -> str:
+    if isinstance(rle.counts, bytes):
+        return rle.counts.decode("latin-1")
+    from pycocotools import mask as codec
+
+    height, width = map(int, rle.size)
+    if sum(rle.counts) != height * width or min(rle.counts) < 0:
+        raise BadRecord(row, f"the RLE is corrupt: its counts do not add up to {height} x {width}. Encode it again.")
+    packed = codec.frPyObjects({"size": [height, width], "counts": list(rle.counts)}, height, width)
+    return str(packed["counts"].decode())
+
+
+def masks_from_caller(masks: Any) -> list[Any]:
+    """Dense masks, RLE dicts or polygon lists, in the forms that `pack_masks` takes."""
+    plain = []
+    for row, mask in enumerate(masks if isinstance(masks, list | tuple) else to_array(masks)):
+        try:
+            plain.append(_plain(mask, row))
+        except (KeyError, TypeError, ValueError, OverflowError):
+            cause = "a mask must be a height x width array, an RLE dict with size and counts, or a list of polygons."
+            raise BadRecord(row, cause) from None
+    return plain
+
+
+def _plain(mask: Any, row: int) -> Any:
+    if isinstance(mask, Mapping):
+        height, width = map(int, mask["size"])
+        counts = mask["counts"]
+        return Rle((height, width), counts if isinstance(counts, str | bytes) else [int(n) for n in counts])
+    if isinstance(mask, list | tuple):
+        return [np.asarray(part, np.float64).reshape(-1).tolist() for part in mask]
+    from pycocotools import mask as codec
+
+    dense = to_array(mask)
+    dense = dense[0] if dense.ndim == 3 and len(dense) == 1 else dense  # Mask R-CNN keeps a channel axis
+    height, width = dense.shape
+    if not 0 < dense.size <= limits.MASK_PIXELS:
+        return Rle((height, width), "")
+    if dense.dtype.kind == "f" and not np.isfinite(dense.sum(dtype=np.float64)):
+        raise BadRecord(row, "the mask holds NaN or infinity. Check the model for divergence.")
+    pixels = dense if dense.dtype == np.bool_ else dense > 0.5
+    return Rle((height, width), codec.encode(np.asfortranarray(pixels).view(np.uint8))["counts"])

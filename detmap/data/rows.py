@@ -1,0 +1,360 @@
+"""Ground truth and detections: parallel columns with one row a box."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from detmap import limits
+from detmap.arrays import Array, Bools, Floats, Ints
+from detmap.data import boxes as layouts
+from detmap.data.convert import to_column, to_floats
+from detmap.data.ids import Id, canonical, encode, from_caller, positions, sorted_ids
+from detmap.data.masks import BadRecord, Masks, masks_from_caller, pack_masks
+from detmap.data.tables import Classes, Images
+from detmap.errors import InputError, Notice, quote, some
+
+# What a file says of an object.
+CROWD = 1  # COCO's iscrowd, Open Images' group-of
+DIFFICULT = 2  # or "ignore"
+REGION = 4  # KITTI's DontCare: detections of any class inside it are ignored
+UNLABELLED = 8  # it has no keypoints
+
+
+class Reading(NamedTuple):
+    """One way to read the numbers of a text file."""
+
+    box_format: str
+    boxes: Floats
+    scores: Floats | None
+    score_last: bool = False
+
+
+class Source(NamedTuple):
+    """Where rows came from.
+
+    Attributes:
+        name: the path, or what to call the columns.
+        noun: what the format calls a row, such as "annotation" or "line".
+        spots: (N, 2) each row's file, as an index into `files`, and its number there.
+        layout_stated: whether the user said how the boxes are laid out.
+        readings: the ways to read text whose layout or score column is still open.
+        richer: a geometry that the input holds beside the one that was read.
+        options: what it was read with, to read it again for another geometry.
+    """
+
+    name: str
+    format: str = "columns"
+    noun: str = "row"
+    files: Sequence[str] = ()
+    spots: Ints | None = None
+    notices: tuple[Notice, ...] = ()
+    layout_stated: bool = False
+    readings: tuple[Reading, ...] = ()
+    richer: str | None = None
+    options: Any = None
+
+
+class Rows:
+    """What objects and detections share. N rows, in input order.
+
+    Attributes:
+        image: (N,) index into `images`.
+        label: (N,) index into `classes`.
+        boxes: (N, 4) laid out as `box_format` says. NaN where a row has only another shape.
+        areas: (N,) the size that area ranges go by; NaN or None for the shape's own.
+        keypoints: (N, P, 3) x, y and visibility.
+        corners: (N, 4, 2) the corners of rotated boxes.
+        row: (N,) the position in the input, once rows have been chosen or moved.
+    """
+
+    source: Source
+    images: Images
+    classes: Classes
+    image: Ints
+    label: Ints
+    boxes: Floats
+    box_format: str
+    areas: Floats | None = None
+    masks: Masks | None = None
+    keypoints: Floats | None = None
+    corners: Floats | None = None
+    row: Ints | None = None
+
+    _PER_ROW: ClassVar = ("image", "label", "boxes", "areas", "keypoints", "corners", "flags", "scores")
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """From finished columns, which are neither copied nor checked."""
+        rows = object.__new__(cls)
+        vars(rows).update(fields)
+        return rows
+
+    def but(self, **changes: Any) -> Self:
+        return self.of(**{**vars(self), **changes})
+
+    def take(self, rows: Ints) -> Self:
+        fields = vars(self)
+        chosen = {name: fields[name].take(rows, axis=0) for name in self._PER_ROW if fields.get(name) is not None}
+        return self.but(**chosen, masks=self.masks and self.masks.take(rows), row=self.input_rows(rows))
+
+    def input_rows(self, rows: Ints) -> Ints:
+        return rows if self.row is None else self.row[rows]
+
+    def noting(self, *notices: Notice) -> Self:
+        return self.but(source=self.source._replace(notices=self.source.notices + notices))
+
+    def with_classes(self, classes: Classes) -> Self:
+        """The same rows over a table that holds all their classes."""
+        return self.relabelled(classes, positions(self.classes.keys, classes.keys))
+
+    def relabelled(self, classes: Classes, moved: Ints) -> Self:
+        """The rows over another class table, given each old position's new one."""
+        return self.but(classes=classes, label=moved.take(self.label))
+
+    def with_names(self, names: dict[Id, str]) -> Self:
+        return self.with_classes(self.classes.declaring(names))
+
+    def with_images(self, images: Images) -> Self:
+        """The same rows over a list of all images."""
+        moved = positions(self.images.keys, images.keys)
+        if (moved < 0).any():
+            self.refuse(moved[self.image] < 0, "the list of images lacks this image. Add it, or correct the id.")
+        return self.reindexed(images, moved)
+
+    def reindexed(self, images: Images, moved: Ints) -> Self:
+        """The rows over another image table, given each old position's new one."""
+        return self.but(images=images, image=moved.take(self.image))
+
+    def place(self, index: int) -> str:
+        """Where a row stands in its input."""
+        source, row = self.source, index if self.row is None else int(self.row[index])
+        if source.spots is not None:
+            return f"{source.files[source.spots[row, 0]]}: {source.noun} {source.spots[row, 1]}"
+        return f"{source.name}: {source.noun} {row + 1} (image {quote(self.images.keys[self.image[index]])})"
+
+    def refuse(self, faulty: Bools, cause: str, values: Array | None = None) -> None:
+        """Raise for the first faulty row, if any. Its value replaces ``{}`` in the cause."""
+        if not faulty.any():
+            return
+        first, others = int(faulty.argmax()), int(faulty.sum()) - 1
+        if values is not None:
+            cause = cause.replace("{}", quote(values[first].tolist()).replace("nan", "NaN"))
+        raise InputError(f"{self.place(first)}: {cause}" + f" The same holds for {others:,} more." * (others > 0))
+
+    def checked(self) -> Self:
+        """Raise unless every number can be scored."""
+        boxless = self.masks is not None or self.keypoints is not None or self.corners is not None
+        for name, column in [("box", self.boxes), ("keypoints", self.keypoints), ("rotated box", self.corners)]:
+            if (
+                column is None
+                or -limits.COORDINATE <= column.min(initial=0) <= column.max(initial=0) <= limits.COORDINATE
+            ):
+                continue
+            flat = column.reshape(len(column), -1)
+            wild = ~(np.abs(flat) <= limits.COORDINATE).all(axis=1)
+            if boxless and column is self.boxes:
+                wild &= ~np.isnan(flat).all(axis=1)
+            fix = "Check what wrote it: a model that has diverged gives such numbers."
+            self.refuse(wild, f"the {name} {{}} holds NaN, infinity or a number beyond 1e15. {fix}", flat)
+        return self
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is frozen: build a new one")
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def __repr__(self) -> str:
+        tables = f"{len(self.images.keys):,} images, {len(self.classes.keys):,} classes"
+        return f"<{type(self).__name__} from {self.source.name}: {len(self):,} rows, {tables}>"
+
+    @classmethod
+    def _from_caller(
+        cls, name: str, ids: Any, labels: Any, boxes: Any, box_format: str | None, masks: Any, keypoints: Any
+    ) -> Self:
+        image, image_keys = encode(from_caller(ids, "image_ids"), "image_ids")
+        label, class_keys = encode(from_caller(labels, "labels"), "labels")
+        layout = layouts.check_layout(box_format or "xyxy")
+        if boxes is None and masks is None and keypoints is None:
+            raise InputError(f"{name}: give boxes, masks or keypoints.")
+        rows = cls.of(
+            source=Source(name, layout_stated=box_format is not None),
+            images=Images.of_ids(image_keys),
+            classes=Classes(class_keys),
+            image=image,
+            label=label,
+            **shapes(np.full((len(image), 4), np.nan) if boxes is None else box_rows(boxes, layout), layout),
+            keypoints=None if keypoints is None else keypoint_rows(keypoints),
+        )
+        try:
+            if masks is not None:
+                rows = rows.but(masks=Masks.assemble(pack_masks(masks_from_caller(masks))))
+        except BadRecord as fault:
+            raise InputError(f"{name}: mask {fault.index + 1}: {fault.cause}") from None
+        columns = {"labels": label, "boxes": rows.boxes, "keypoints": rows.keypoints}
+        for column, values in {**columns, "masks": rows.masks and rows.masks.span}.items():
+            if values is not None and len(values) != len(image):
+                raise InputError(f"{name}: {len(values)} {column} for {len(image)} image_ids. Give one of each a row.")
+        return rows
+
+
+Side = TypeVar("Side", bound=Rows)
+
+
+def box_rows(boxes: Any, layout: str) -> Floats:
+    """A caller's boxes as a table with one row a box."""
+    table, width = to_floats(boxes, "boxes"), layouts.numbers_in(layout)
+    if table.size and table.shape[1:] != (width,) and table.shape != (width,) and table.shape[1:] != (width // 2, 2):
+        hint = " For rotated boxes, state box_format." * (table.shape[1:] in [(5,), (8,), (4, 2)])
+        raise InputError(f"boxes have shape {table.shape}, and {layout} boxes need (N, {width}).{hint}")
+    return table.reshape(-1, width)
+
+
+def keypoint_rows(keypoints: Any) -> Floats:
+    """A caller's keypoints as (N, P, 3)."""
+    points = to_floats(keypoints, "keypoints")
+    if not points.size:
+        return np.empty((0, 0, 3))
+    if points.ndim == 3 and points.shape[2] == 2:
+        return np.dstack([points, np.ones(points.shape[:2])])
+    if (points.ndim == 3 and points.shape[2] == 3) or (points.ndim == 2 and points.shape[1] % 3 == 0):
+        return points.reshape(len(points), -1, 3)
+    raise InputError(f"keypoints have shape {points.shape}. Give (N, P, 3) as x, y and visibility, or (N, P, 2).")
+
+
+def shapes(table: Floats, layout: str) -> dict[str, Any]:
+    """The fields for boxes in any layout. Rotated ones become corners, with the upright box around them."""
+    if table.shape[1] == 4:
+        return {"boxes": table, "box_format": layout if layout in layouts.UPRIGHT else "xyxy"}
+    with np.errstate(invalid="ignore", over="ignore"):  # the check that follows names the row
+        corners = layouts.to_corners(table, layout)
+    unit = "-normalized" * layouts.is_normalized(layout)
+    return {"boxes": layouts.around(corners), "box_format": f"xyxy{unit}", "corners": corners}
+
+
+def class_list(names: Sequence[str] | Mapping[Any, str]) -> dict[Id, str]:
+    """Names by id, from a mapping or from a list that counts from 0."""
+    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
+    return {canonical(key): str(name).strip() for key, name in pairs}
+
+
+class GroundTruth(Rows):
+    """The objects in some images. The columns are copied and checked.
+
+    Args:
+        image_ids: (N,) whole numbers or names.
+        labels: (N,) whole numbers or names.
+        boxes: (N, 4), or (N, 5) or (N, 8) for rotated boxes; None if there are masks or keypoints.
+        box_format: ``xyxy`` (the default), ``xywh``, ``cxcywh``, or another layout that docs/formats.md lists.
+        areas: (N,) what area ranges go by; by default each shape's own area.
+        crowd: (N,) which objects are crowds.
+        images: every image, those with no objects too: ids, COCO-style records, or ``{id: (width, height)}``.
+        difficult: (N,) which objects to ignore.
+        masks: N dense masks, RLE dicts or polygon lists.
+        keypoints: (N, P, 3) x, y and visibility.
+        names: class names, as a list from 0 or by id.
+
+    Attributes:
+        flags: (N,) CROWD, DIFFICULT, REGION and UNLABELLED bits.
+        image_labels: (M, 3) image, class and VERIFIED or NOT_EXHAUSTIVE, for LVIS and Open Images.
+    """
+
+    flags: Ints
+    image_labels: Ints | None = None
+
+    def __init__(
+        self,
+        image_ids: Any,
+        labels: Any,
+        boxes: Any = None,
+        box_format: str | None = None,
+        areas: Any = None,
+        crowd: Any = None,
+        images: Any = None,
+        *,
+        difficult: Any = None,
+        masks: Any = None,
+        keypoints: Any = None,
+        names: Sequence[str] | Mapping[Any, str] | None = None,
+    ) -> None:
+        rows = self._from_caller("ground truth", image_ids, labels, boxes, box_format, masks, keypoints)
+        flags = np.zeros(len(rows), np.uint8)
+        for name, column, bit in [("crowd", crowd, CROWD), ("difficult", difficult, DIFFICULT)]:
+            if column is not None:
+                flags[to_column(column, name, len(rows)) != 0] |= bit
+        rows = rows.but(flags=flags, areas=None if areas is None else to_column(areas, "areas", len(rows)))
+        rows = rows if images is None else rows.with_images(Images.from_caller(images))
+        rows = rows if names is None else rows.with_names(class_list(names))
+        vars(self).update(vars(rows.checked()))
+
+    def relabelled(self, classes: Classes, moved: Ints) -> Self:
+        return super().relabelled(classes, moved)._with_listed(1, moved)
+
+    def reindexed(self, images: Images, moved: Ints) -> Self:
+        return super().reindexed(images, moved)._with_listed(0, moved)
+
+    def _with_listed(self, column: int, moved: Ints) -> Self:
+        if self.image_labels is None:
+            return self
+        listed = self.image_labels.copy()
+        listed[:, column] = moved[listed[:, column]]
+        return self.but(image_labels=listed[listed[:, column] >= 0])
+
+    def sorted(self) -> Self:
+        """The rows over tables in their standing order: images by id or name, classes likewise."""
+        rows = self.reindexed(*self.images.sorted())
+        return rows.with_classes(self.classes._replace(keys=sorted_ids(self.classes.keys)))
+
+    def checked(self) -> Self:
+        """Raise unless every object can be scored. The tables come back sorted."""
+        super().checked()
+        if not self.source.readings:
+            width, height = layouts.extents(self.boxes, self.box_format)
+            fix = "Correct it, or state the layout with --truth-boxes."
+            cause = f"the box {{}} has a negative width or height, read as {self.box_format}. {fix}"
+            self.refuse((width < 0) | (height < 0), cause, self.boxes)
+        if self.areas is not None:
+            cause = "the area {} is negative or infinite. Correct it, or leave it out."
+            self.refuse((self.areas < 0) | np.isinf(self.areas), cause, self.areas)
+        if (names := self.classes.names) is not None and len(names) < len(self.classes.keys):
+            undeclared = np.array([key not in names for key in self.classes.keys])[self.label]
+            cause = f"class {{}} is not among the declared categories ({some(names)}). Add it there, or correct the id."
+            self.refuse(undeclared, cause, np.array(self.classes.keys)[self.label])
+        return self.sorted()
+
+
+class Detections(Rows):
+    """Scored boxes. The columns are copied and checked.
+
+    Args:
+        scores: (N,) finite; higher ranks first.
+
+    The other arguments are those of `GroundTruth`.
+    """
+
+    scores: Floats
+
+    def __init__(
+        self,
+        image_ids: Any,
+        labels: Any,
+        boxes: Any = None,
+        scores: Any = None,
+        box_format: str | None = None,
+        *,
+        masks: Any = None,
+        keypoints: Any = None,
+        names: Sequence[str] | Mapping[Any, str] | None = None,
+    ) -> None:
+        if scores is None:
+            raise InputError("detections: the scores are missing. AP ranks detections by score, so give one a row.")
+        rows = self._from_caller("detections", image_ids, labels, boxes, box_format, masks, keypoints)
+        rows = rows.but(scores=to_column(scores, "scores", len(rows)))
+        rows = rows if names is None else rows.with_names(class_list(names))
+        vars(self).update(vars(rows.checked()))
+
+    def checked(self) -> Self:
+        cause = "the score is {}. Give every detection a finite score, and check the model for divergence."
+        self.refuse(~np.isfinite(self.scores), cause, self.scores)
+        return super().checked()

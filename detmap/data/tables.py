@@ -1,0 +1,162 @@
+"""The images and the classes of a data set."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.arrays import Floats, Ints
+from detmap.data.ids import Id, canonical, sorted_ids
+from detmap.errors import InputError, quote
+
+IMAGE_SUFFIXES = frozenset(
+    ["jpg", "jpeg", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp", "ppm", "pgm", "jp2", "heic", "avif", "dng"]
+)
+
+
+def image_name(file_name: str) -> str:
+    """A file name as images are joined by: forward slashes, one Unicode form and no image extension."""
+    path = unicodedata.normalize("NFC", file_name.strip().replace("\\", "/"))
+    stem, dot, suffix = path.rpartition(".")
+    return stem if dot and suffix.lower() in IMAGE_SUFFIXES else path
+
+
+def fold(class_name: str) -> str:
+    """A class name without its letter case, spacing and Unicode form."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", class_name).casefold()) or class_name
+
+
+class Images(NamedTuple):
+    """I images.
+
+    Attributes:
+        keys: their ids, or their file names where the format has no ids.
+        names: their file names, if known.
+        sizes: (I, 2) width and height in pixels; NaN where unknown.
+        numbered: whether the keys are ids.
+        complete: whether the format lists every image, also those with no objects.
+        folder: where the image files are, if known.
+        aliases: other names to try, such as the file names inside per-image label files.
+        records: the image records as a JSON list, for slices by one of their fields.
+    """
+
+    keys: list[Id]
+    names: list[str] | None
+    sizes: Floats
+    numbered: bool = True
+    complete: bool = False
+    folder: str | None = None
+    aliases: list[str] | None = None
+    records: bytes | None = None
+
+    @classmethod
+    def of_ids(cls, keys: list[Id]) -> "Images":
+        return cls(keys, None, np.full((len(keys), 2), np.nan))
+
+    @classmethod
+    def of_names(cls, names: Sequence[str], sizes: Any = None, *, complete: bool = False) -> "Images":
+        return cls(list(names), list(names), _sizes(sizes, len(names)), numbered=False, complete=complete)
+
+    @classmethod
+    def listed(cls, ids: Sequence[Any], names: Sequence[str | None], sizes: Any, origin: str) -> "Images":
+        """A list that claims to hold every image once."""
+        try:
+            keys = [canonical(key) for key in ids]
+        except InputError as error:
+            raise InputError(f"{origin}: an image's id: {error}") from None
+        if len(set(keys)) < len(keys):
+            key, times = Counter(keys).most_common(1)[0]
+            raise InputError(f"{origin}: duplicate image id {quote(key)}, used {times} times. Give each image its own.")
+        known = [name or str(key) for key, name in zip(keys, names)] if any(names) else None
+        return cls(keys, known, _sizes(sizes, len(keys), origin), complete=True)
+
+    @classmethod
+    def from_caller(cls, images: Any) -> "Images":
+        """Ids, COCO-style records, or a mapping of id to (width, height)."""
+        if isinstance(images, Mapping):
+            return cls.listed(list(images), [], list(images.values()), "images")
+        records = images.tolist() if hasattr(images, "tolist") else list(images)
+        if not (records and all(isinstance(record, Mapping) for record in records)):
+            return cls.listed(records, [], None, "images")
+        import msgspec
+
+        sizes = [(record.get("width"), record.get("height")) for record in records]
+        table = cls.listed([r.get("id") for r in records], [r.get("file_name") for r in records], sizes, "images")
+        plain = msgspec.json.encode(records, enc_hook=lambda item: getattr(item, "tolist", item.__str__)())
+        return table._replace(records=plain)
+
+    def title(self, index: int) -> str:
+        """What to call an image in front of a user."""
+        return self.names[index] if self.names else str(self.keys[index])
+
+    def sorted(self) -> tuple["Images", Ints]:
+        """The table by id or name, the order that settles tied scores, and each old position's new one."""
+        keys = self.keys if self.numbered else [canonical(image_name(str(key))) for key in self.keys]
+        if str in set(map(type, keys)):
+            order = sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i], str(self.keys[i])))
+        else:
+            order = sorted(range(len(keys)), key=keys.__getitem__)
+        moved = np.empty(len(keys), np.int32)
+        moved[order] = np.arange(len(keys))
+        return self.take(order), moved
+
+    def take(self, chosen: list[int]) -> "Images":
+        names, aliases = (column and [column[i] for i in chosen] for column in (self.names, self.aliases))
+        keys = [self.keys[i] for i in chosen]
+        return self._replace(keys=keys, names=names, aliases=aliases, sizes=self.sizes[chosen])
+
+    def plus(self, names: Sequence[Id]) -> "Images":
+        """The table with more images at its end, of unknown size."""
+        titles = list(map(str, names))
+        return self._replace(
+            keys=[*self.keys, *(names if self.numbered else titles)],
+            names=None if self.names is None else self.names + titles,
+            aliases=self.aliases and self.aliases + titles,
+            sizes=np.vstack([self.sizes, _sizes(None, len(names))]),
+        )
+
+
+def _sizes(sizes: Any, count: int, origin: str = "images") -> Floats:
+    if sizes is None:
+        return np.full((count, 2), np.nan)
+    try:
+        table = np.array(sizes, np.float64).reshape(count, 2)
+    except (TypeError, ValueError):
+        raise InputError(f"{origin}: an image size must be two numbers, width and height. Correct it.") from None
+    table[~((table > 0) & np.isfinite(table)).all(axis=1)] = np.nan  # tools write 0 for "unknown"
+    return table
+
+
+class Classes(NamedTuple):
+    """K classes.
+
+    Attributes:
+        keys: their ids, or their names where the format has no ids.
+        names: the name of each id that a class list declares; None without such a list.
+        frequency: LVIS's "r", "c" or "f" for each id.
+    """
+
+    keys: list[Id]
+    names: dict[Id, str] | None = None
+    frequency: dict[Id, str] | None = None
+
+    @property
+    def numbered(self) -> bool:
+        return not any(isinstance(key, str) for key in self.keys)
+
+    @property
+    def named(self) -> bool:
+        return bool(self.names) or not self.numbered
+
+    def titles(self) -> list[str]:
+        """What to call each class in front of a user. Ids tell namesakes apart."""
+        names = [(self.names or {}).get(key, str(key)) for key in self.keys]
+        uses = Counter(names)
+        return [name if uses[name] == 1 else f"{name} (id {key})" for key, name in zip(self.keys, names)]
+
+    def declaring(self, names: dict[Id, str]) -> "Classes":
+        """The table with the classes of a list added."""
+        return self._replace(keys=sorted_ids({*self.keys, *names}), names=names)

@@ -1,0 +1,72 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+"""Copy a field of decoded records into a column. These loops touch Python objects, so they hold the GIL."""
+
+from detmap import kernels
+
+try:
+    import cython
+except ImportError:
+    from detmap.kernels import shim as cython
+
+COMPILED = cython.compiled
+
+
+@kernels.kernel(COMPILED)
+def ids(records: list, field: str, column: cython.longlong[::1]):
+    """Integers go in as they are. Returns the other ids, which the column holds as escapes."""
+    others: dict = {}
+    escape: cython.longlong = kernels.ESCAPE
+    floor: cython.longlong = kernels.ESCAPE // 2
+    number: cython.longlong
+    i: cython.Py_ssize_t
+    for i in range(len(records)):
+        value = getattr(records[i], field)
+        if type(value) is int:
+            try:
+                number = value
+                column[i] = number
+                if number > floor:
+                    continue
+            except (OverflowError, ValueError):
+                pass
+        number = others.setdefault(value, len(others))
+        column[i] = escape + number
+    return list(others)
+
+
+@kernels.kernel(COMPILED)
+def numbers(records: list, field: str, missing: cython.double, column: cython.double[::1]):
+    i: cython.Py_ssize_t
+    for i in range(len(records)):
+        value = getattr(records[i], field)
+        if value is None:
+            column[i] = missing
+        else:
+            column[i] = value
+
+
+@kernels.kernel(COMPILED)
+def vectors(records: list, field: str, column: cython.double[:, ::1]):
+    """Copy tuples, leaving the row of an empty one as it was. Returns the first of another length, or -1."""
+    vector: tuple
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    for i in range(len(records)):
+        vector = getattr(records[i], field)
+        if not vector:
+            continue
+        if len(vector) != column.shape[1]:
+            return i
+        for j in range(column.shape[1]):
+            column[i, j] = vector[j]
+    return -1
+
+
+@kernels.kernel(COMPILED)
+def flatten(lists: list, column: cython.double[::1]):
+    """Copy sequences of numbers end to end. The caller has summed their lengths."""
+    at: cython.Py_ssize_t = 0
+    for values in lists:
+        for value in values:
+            column[at] = value
+            at += 1
