@@ -1,0 +1,161 @@
+"""A long JSON list of objects, decoded a block at a time on all cores.
+
+The file is cut where one object seems to end and the next to begin. msgspec is the judge: a block that starts at
+a true boundary and decodes has ended at one, and a block that does not is joined with the next and tried again.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import closing
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from detmap import parallel, progress
+from detmap.data.builder import Batch, Builder
+from detmap.data.masks import BadRecord
+from detmap.errors import InputError
+from detmap.formats.files import HEAD_BYTES, Document
+
+BLOCK_BYTES = 1 << 18  # the decoded objects stay in the cache
+_OVERLAP = 512  # longer than any boundary
+_NOT_FINITE = re.compile(rb"(?<=[\[,:\s])(-?Infinity|NaN)(?=\s*[,\]}])")
+
+
+class Block(NamedTuple):
+    """The objects from `start` to `end`. The next block starts at `following`, which is None at the end of the file."""
+
+    start: int
+    end: int
+    following: int | None
+    batch: Batch | None = None
+
+
+def find(document: Document, pattern: re.Pattern[bytes], start: int, stop: int) -> tuple[int, int] | None:
+    """The span of the first match that begins from `start` and before `stop`."""
+    window = 4096
+    while start < min(stop, document.size):
+        match = pattern.search(document.read(start, start + window + _OVERLAP))
+        if match and match.start() < window:
+            return (start + match.start(), start + match.end()) if start + match.start() < stop else None
+        start, window = start + window, min(4 * window, 1 << 20)
+    return None
+
+
+def decode(data: bytes, shape: Any) -> Any:
+    """Numbers may be text, and Python's NaN and Infinity are read, so that a later check can name their record."""
+    try:
+        return msgspec.json.decode(data, type=shape, strict=False)
+    except msgspec.DecodeError as error:
+        if "invalid" not in str(error) or not _NOT_FINITE.search(data):
+            raise
+        return msgspec.json.decode(_NOT_FINITE.sub(rb'"\1"', data), type=shape, strict=False)
+
+
+def _byte_of(error: Exception) -> int | None:
+    return int(match[1]) if (match := re.search(r"\(byte (\d+)\)", str(error))) else None
+
+
+def malformed(document: Document, error: Exception, offset: int = 0) -> InputError:
+    """The error for JSON that was decoded from `offset` on."""
+    if isinstance(error, msgspec.ValidationError):
+        return InputError(f"{document.path}: {error}. Correct that value.")
+    if (byte := _byte_of(error)) is None:
+        return InputError(f"{document.path}: the JSON is truncated: it ends in mid-record. Write or copy it again.")
+    byte += offset
+    line = 1 + sum(document.read(at, min(at + (1 << 24), byte)).count(b"\n") for at in range(0, byte, 1 << 24))
+    near = document.read(max(0, byte - 25), byte + 15).decode(errors="replace")
+    cause = re.sub(r"JSON is malformed: | \(byte \d+\)", "", str(error))
+    return InputError(f"{document.path}: line {line}, byte {byte}: malformed JSON ({cause}) near {near!r}. Correct it.")
+
+
+class ListReader:
+    """Reads the list whose first item, if any, follows `start`. With `lines`, a new line stands for the comma.
+
+    Attributes:
+        count: how many records have been read.
+    """
+
+    def __init__(
+        self, document: Document, start: int, record: Any, convert: Callable[[list[Any]], Batch], *, lines: bool
+    ) -> None:
+        self.document, self.start, self.convert, self.lines, self.count = document, start, convert, lines, 0
+        self.shape = list[record]
+        # Objects inside a record seldom start with the same key as the records do.
+        opening = re.match(rb'\s*\{\s*("\w{1,60}")', document.read(start, start + HEAD_BYTES))
+        between = rb"[ \t\r]*\n\s*" if lines else rb"\s*,\s*"
+        self.boundary = re.compile(rb"\}" + between + rb"(?=\{\s*" + (opening[1] if opening else b"") + b")")
+
+    def read(self) -> tuple[Batch, int]:
+        """The columns, and where the list ends. A fault in a record is raised as `BadRecord`, counted from 0."""
+        document, builder = self.document, Builder()
+        offsets = range(self.start, max(document.size, self.start + 1), BLOCK_BYTES)
+        with closing(parallel.process_map(self._attempt, offsets, document.size - self.start)) as attempts:
+            blocks = filter(None, progress.track(attempts, f"reading {document.path}", len(offsets)))
+            for block in blocks:
+                batch, end, tries = block.batch, None, 0
+                while batch is None:
+                    batch, end = self._settle(block)
+                    for later in islice(blocks, 2**tries if batch is None else 0):
+                        block = later._replace(start=block.start)
+                    tries += 1
+                    if tries > 64:
+                        raise InputError(f"{document.path}: it changed while it was read. Try again.")
+                builder.add(batch)
+                self.count += len(batch["label"].values)
+                if end is not None:
+                    return builder.finish(), end
+        raise InputError(f"{document.path}: it changed while it was read. Try again.")
+
+    def _attempt(self, offset: int) -> Block | None:
+        """The records that start in one stretch of the file; without a batch if they need a closer look."""
+        document, start = self.document, offset
+        if offset > self.start:
+            if not (before := find(document, self.boundary, offset, offset + BLOCK_BYTES)):
+                return None
+            start = before[1]
+        if not (after := find(document, self.boundary, offset + BLOCK_BYTES, document.size)):
+            return Block(start, document.size, None)
+        block = Block(start, after[0] + 1, after[1])
+        try:
+            return block._replace(batch=self.convert(decode(self._text(block), self.shape)))
+        except (msgspec.DecodeError, BadRecord, UnicodeDecodeError, RecursionError):
+            return block
+
+    def _text(self, block: Block) -> bytes:
+        data = self.document.read(block.start, block.end)
+        if self.lines:
+            data = re.sub(rb"\n(?=[ \t]*\{)", b",", data.lstrip()).rjust(len(data))
+        return b"".join([b"[", data, b"]" if self.lines or block.following is not None else b""])
+
+    def _settle(self, block: Block) -> tuple[Batch | None, int | None]:
+        """A block's batch, or None if it was cut in the wrong place; and the list's end, if it holds that."""
+        text, end = self._text(block), None if block.following is not None else block.end
+        try:
+            try:
+                records = decode(text, self.shape)
+            except msgspec.DecodeError as error:
+                if "trailing characters" not in str(error) or self.lines:
+                    raise
+                # Quoting NaN moves bytes, so measure the list with a stand-in of the same length.
+                length = _length_of_list(_NOT_FINITE.sub(lambda match: b"1" * len(match[0]), text))
+                records, end = decode(text[:length], self.shape), block.start - 1 + length
+            return self.convert(records), end
+        except BadRecord as fault:
+            raise BadRecord(self.count + fault.index, fault.cause) from None
+        except msgspec.DecodeError as error:
+            if place := re.search(r" - at `\$\[(\d+)\]\.?(.*)`", str(error)):
+                cause = str(error)[: place.start()] + f" at `{place[2]}`" * bool(place[2])
+                raise BadRecord(self.count + int(place[1]), cause) from None
+            if block.following is not None and (_byte_of(error) or len(text)) >= len(text) - 1:
+                return None, None
+            raise malformed(self.document, error, block.start - 1) from None
+
+
+def _length_of_list(text: bytes) -> int:
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except msgspec.DecodeError as error:
+        return text.rindex(b"]", 0, (_byte_of(error) or len(text)) - 1) + 1
+    return len(text)

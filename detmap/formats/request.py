@@ -1,0 +1,71 @@
+"""What a reader is asked for, and how its columns become rows."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap.arrays import Ints
+from detmap.data import Classes, Detections, GroundTruth, Images, Rows, Source
+from detmap.data.boxes import is_normalized
+from detmap.data.builder import Batch
+from detmap.data.ids import Id, canonical, encode
+from detmap.data.masks import Masks
+from detmap.data.rows import shapes
+from detmap.options import Options
+
+
+class Request(NamedTuple):
+    truth: bool
+    geometry: str
+    options: Options
+    known_classes: Sequence[str] = ()
+
+    @property
+    def side(self) -> str:
+        return "ground truth" if self.truth else "detections"
+
+    @property
+    def layout(self) -> str | None:
+        return self.options.truth_boxes if self.truth else self.options.detections_boxes
+
+    @property
+    def format(self) -> str | None:
+        stated = self.options.truth_format if self.truth else self.options.detections_format
+        return stated and stated.strip().lower()
+
+    @property
+    def names(self) -> Any:
+        return (self.options.truth_names if self.truth else self.options.detections_names) or self.options.names
+
+    def flag(self, setting: str) -> str:
+        return f"--{'truth' if self.truth else 'detections'}-{setting}"
+
+    def rows(self, source: Source, images: Images, image: Ints, columns: Batch, layout: str) -> Rows:
+        """Rows from the columns ``label`` and, as far as there are any, ``boxes``, ``scores``, ``flags``, ..."""
+        label, class_keys = encode(columns.pop("label"), f"{source.name}: a class", clean_label)
+        layout = self.layout or layout
+        fields = {
+            "source": source._replace(layout_stated=self.layout is not None, spots=columns.get("spots")),
+            "images": images,
+            "classes": Classes(class_keys),
+            "image": image,
+            "label": label,
+            **shapes(columns.get("boxes", np.broadcast_to(np.nan, (len(image), 4))), layout),
+            **{name: columns[name] for name in ("areas", "keypoints", "corners") if name in columns},
+        }
+        if "mask_polygon" in columns:
+            fields["masks"] = Masks.assemble(columns, normalized=is_normalized(layout))
+        rows: Rows
+        if self.truth:
+            rows = GroundTruth.of(**fields, flags=columns.get("flags", np.zeros(len(image), np.uint8)))
+        else:
+            rows = Detections.of(**fields, scores=columns["scores"])
+        if "" in class_keys:
+            rows.refuse(label == class_keys.index(""), "it has no class. Give it one, or remove it.")
+        return rows
+
+
+def clean_label(label: Any) -> Id:
+    return canonical(unicodedata.normalize("NFC", label.strip()) if isinstance(label, str) else label)
