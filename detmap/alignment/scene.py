@@ -1,0 +1,149 @@
+"""From two inputs to the scene that is scored."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from detmap.alignment import layouts, subsets
+from detmap.alignment.classes import Numbering, choose_numbering, join_classes, merge_spellings
+from detmap.alignment.images import join_images, with_measured_sizes
+from detmap.arrays import Ints
+from detmap.data import Detections, GroundTruth, Rows, Side
+from detmap.data.boxes import extents, is_normalized, to_corners
+from detmap.data.rows import UNLABELLED
+from detmap.errors import InputError, Notice
+from detmap.geometry import geometry_of
+from detmap.geometry.box import box_areas
+from detmap.options import Options
+from detmap.protocols import Protocol, brief
+
+_SHAPES = {"segm": ("masks", "masks"), "keypoints": ("keypoints", "keypoints"), "obb": ("corners", "rotated boxes")}
+
+
+class Joined(NamedTuple):
+    """Both sides over one image table, with their own class tables and their numbers as they came."""
+
+    truth: GroundTruth
+    found: Detections
+    numbering: Numbering
+
+
+class Scene(NamedTuple):
+    """Both sides over the same image and class tables, as xyxy or xywh in one unit, with areas.
+
+    Attributes:
+        sized: whether that unit is the pixel, so that object sizes mean something.
+        inverted: the detections with a negative width or height.
+        joined: the stage before, on which a diagnosis tries its mends.
+    """
+
+    truth: GroundTruth
+    found: Detections
+    protocol: Protocol
+    sized: bool
+    inverted: Ints
+    joined: Joined
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [*self.truth.source.notices, *self.found.source.notices]
+
+
+def align(truth: GroundTruth, found: Detections, options: Options, rules: Protocol) -> Scene:
+    if not len(truth):
+        raise InputError(f"{truth.source.name}: the ground truth has no objects, so no AP is defined. Check the path.")
+    return stage(join(truth, found, options, rules), options, rules)
+
+
+def join(truth: GroundTruth, found: Detections, options: Options, rules: Protocol) -> Joined:
+    """Settle which image is which, how the numbers are laid out, and how classes are counted."""
+    truth, found = join_images(_with_shape(truth, rules), _with_shape(found, rules), options)
+    if any(side.source.readings or side.masks or is_normalized(side.box_format) for side in (truth, found)):
+        truth, found = with_measured_sizes(truth, found)
+    truth = merge_spellings(layouts.settle(truth, checked_later=not found.source.readings))
+    found = layouts.settle(found, checked_later=True)
+    numbering, notices = choose_numbering(truth, found, options)
+    return Joined(truth, found.noting(*notices), numbering)
+
+
+def stage(joined: Joined, options: Options, rules: Protocol) -> Scene:
+    """Join the classes, take the subsets, and measure every shape."""
+    truth, found = joined.truth, joined.found
+    if options.only_images is not None:
+        keep = subsets.chosen_images(found, options.only_images)
+        truth, found = subsets.on_images(truth, keep), subsets.on_images(found, keep)
+        rules = rules._replace(only_images=brief(list(map(str, truth.images.keys))) or "none")
+    truth, found, sized = layouts.to_one_unit(truth, found, rules)
+    comparable = truth.classes.numbered and found.classes.numbered and not found.classes.names
+    if comparable or options.only_classes or not rules.class_agnostic:
+        truth, found = join_classes(truth, found, joined.numbering)
+    if options.only_classes:
+        truth, found = subsets.of_classes(truth, found, options.only_classes, rules)
+        rules = rules._replace(only_classes=tuple(truth.classes.titles()))
+    if rules.class_agnostic:
+        unnoted = found.but(source=joined.found.source)  # which classes it has no longer matters
+        truth, found = subsets.as_one_class(truth), subsets.as_one_class(unnoted)
+    if not len(truth):
+        raise InputError(f"{truth.source.name}: the chosen images and classes have no objects. Choose more of them.")
+
+    geometry = geometry_of(rules)
+    truth, found = geometry.measure(without_placeholder_areas(truth, rules)), geometry.measure(found)
+    if truth.keypoints is not None and rules.iou_type == "keypoints":
+        truth = truth.but(flags=truth.flags | np.uint8(UNLABELLED) * ~(truth.keypoints[:, :, 2] > 0).any(axis=1))
+    if rules.drops == "no area":
+        truth = truth.take(np.flatnonzero(truth.areas))  # type: ignore[arg-type]
+    width, height = extents(found.boxes, found.box_format)
+    if len(inverted := np.flatnonzero(np.minimum(width, height) < 0)):
+        found = found.but(areas=np.abs(found.areas))  # type: ignore[arg-type]
+    return Scene(truth, found, rules, sized, inverted, joined)
+
+
+def _with_shape(rows: Side, rules: Protocol) -> Side:
+    """The rows with the geometry to be scored and no other, or an error."""
+    field, noun = _SHAPES.get(rules.iou_type, ("boxes", "boxes"))
+    held = [iou_type for iou_type, (name, _) in _SHAPES.items() if getattr(rows, name) is not None]
+    if isinstance(rows, GroundTruth) and field == "corners" and not held and not rows.source.readings:
+        rows = rows.but(corners=to_corners(rows.boxes, rows.box_format))  # an upright box is a rotated one too
+    if not len(rows) and getattr(rows, field) is None:
+        rows = rows.but(**{field: _no_shapes(field)})
+    if not has_shape(rows, rules):
+        other = rows.source.richer or next((kind for kind in held if kind != rules.iou_type), "bbox")
+        raise InputError(
+            f"{rows.source.name}: it has no {noun}, which --iou-type {rules.iou_type} scores. "
+            f"Add them, or score what it has with --iou-type {other}."
+        )
+    richer = rows.source.richer or next(iter(held), None)
+    source = rows.source._replace(richer=None if richer == rules.iou_type else richer)
+    return rows.but(source=source, **{name: None for name, _ in _SHAPES.values() if name != field})
+
+
+def has_shape(rows: Rows, rules: Protocol) -> bool:
+    """Whether the rows hold the geometry that the rules score."""
+    if rules.iou_type == "bbox":
+        return not np.isnan(rows.boxes[:1]).any() and (rows.keypoints is None or not np.isnan(rows.boxes).any())
+    if rules.iou_type == "segm" and rows.masks:
+        return len(rows) < 2 or bool(len(rows.masks.text) or len(rows.masks.points))
+    return getattr(rows, _SHAPES[rules.iou_type][0]) is not None
+
+
+def _no_shapes(field: str) -> object:
+    from detmap.data.masks import Masks, pack_masks
+
+    return (
+        Masks.assemble(pack_masks([])) if field == "masks" else np.empty((0, 4, 2) if field == "corners" else (0, 0, 3))
+    )
+
+
+def without_placeholder_areas(truth: GroundTruth, rules: Protocol) -> GroundTruth:
+    """Areas that are all 0, all 1, or one value whatever the shape, were never measured."""
+    stated = truth.areas
+    if stated is None or not len(stated) or not (stated == stated[0]).all():
+        return truth
+    own = box_areas(truth) if truth.masks is None else geometry_of(rules).measure(truth.but(areas=None)).areas
+    assert own is not None
+    if not (np.ptp(own) > 1e-6 * own.max() or (stated[0] in (0, 1) and abs(own[0] - stated[0]) > 0.5)):
+        return truth
+    message = (
+        f"{truth.source.name}: every area is {stated[0]:g}, whatever the object, so each shape's own area is used."
+    )
+    return truth.but(areas=None).noting(Notice("placeholder-areas", message))

@@ -1,0 +1,204 @@
+"""Reasons why the reference tool's number, which detmap gives, may not be the one that the user is after."""
+
+import numpy as np
+
+from detmap import curves
+from detmap.alignment.layouts import impossible_share
+from detmap.arrays import Array, Floats, Ints, offsets, spans
+from detmap.data import GroundTruth, Rows
+from detmap.data.rows import CROWD, DIFFICULT
+from detmap.errors import Notice, count
+from detmap.kernels import OVER_CAP
+from detmap.kernels import curves as kernel
+from detmap.matching import match
+from detmap.summary import Evaluation
+
+_SWAY = 0.005  # less than this does not show in a rounded table
+
+
+def flags_honoured(evaluation: Evaluation) -> Notice | None:
+    rules, flags = evaluation.protocol, evaluation.scene.truth.flags
+    if rules.name not in ("coco", "ultralytics") or evaluation.options.difficult:
+        return None
+    if not (flagged := np.count_nonzero(flags & (DIFFICULT | CROWD) == DIFFICULT)):
+        return None
+    tool = "pycocotools" if rules.name == "coco" else "Ultralytics"
+    message = f"Left out {count(flagged, 'object')} marked ignore or difficult. {tool} counts them, as --difficult count does."
+    return Notice("flags-honoured", message)
+
+
+def uncovered_images(evaluation: Evaluation) -> Notice | None:
+    matches = evaluation.matches
+    labelled = np.diff(matches.objects.by_image.bounds) > 0
+    total, bare = int(labelled.sum()), int((labelled & (np.diff(matches.by_image.bounds) == 0)).sum())
+    if bare < min(total, max(2, 0.2 * total)):
+        return None
+    message = f"{bare:,} of the {total:,} images with objects have no detections, so all their objects are misses."
+    return Notice(
+        "images-without-detections",
+        message + " If the model ran on a subset, use --only-images detected." * (bare < total),
+    )
+
+
+def inverted_boxes(evaluation: Evaluation) -> Notice | None:
+    found, inverted = evaluation.scene.found, evaluation.scene.inverted
+    if not len(inverted):
+        return None
+    fate = "are dropped" if evaluation.protocol.drops == "no extent" else "are false positives"
+    message = (
+        f"Inverted boxes, with a negative width or height, {fate}: {count(len(inverted), 'detection')}, the first at "
+        f"{found.place(int(inverted[0]))}. Check the order of their corners."
+    )
+    return Notice("inverted-boxes", message)
+
+
+def outside_images(rows: Rows) -> Notice | None:
+    """Corners read as sizes can score well if both sides have them, but they stick out of the image."""
+    step = len(rows) // 500 + 1
+    boxes, sizes = rows.boxes[::step], rows.images.sizes[rows.image[::step]]
+    if rows.box_format != "xywh" or len(boxes) < 4 or (share := impossible_share(boxes, "xywh", sizes)) < 0.15:
+        return None
+    if impossible_share(boxes, "xyxy", sizes) > share / 10:
+        return None
+    flag = "--truth-boxes" if isinstance(rows, GroundTruth) else "--detections-boxes"
+    message = f"{rows.source.name}: {share:.0%} of its boxes reach outside their image as xywh, and fit as xyxy. See {flag} xyxy."
+    return Notice("boxes-outside-images", message)
+
+
+def truth_outside_images(evaluation: Evaluation) -> Notice | None:
+    return outside_images(evaluation.scene.joined.truth)
+
+
+def filtered_scores(evaluation: Evaluation) -> Notice | None:
+    return filter_notice(evaluation.scene.found.scores)
+
+
+def filter_notice(scores: Floats) -> Notice | None:
+    if len(scores) < 200 or not 0.2 <= (lowest := scores.min()) < scores.max() <= 1:
+        return None
+    message = (
+        f"No detection is scored below {lowest:.3g}, so they seem filtered by confidence, which lowers mAP. "
+        "Benchmarks keep detections down to about 0.001."
+    )
+    return Notice("filtered-scores", message)
+
+
+def count_repeats(rows: Rows, chosen: Ints, *more: Array) -> int:
+    """How many of some rows equal another in image, box and the further columns."""
+    columns = [rows.image[chosen], *more, *np.nan_to_num(rows.boxes[chosen]).T]
+    # A weighted sum finds the few candidates faster than sorting whole rows does.
+    digest = sum(column * np.sqrt(prime) for column, prime in zip(columns, (2, 3, 5, 7, 11, 13, 17, 19)))
+    ordered = np.sort(digest)
+    suspects = np.flatnonzero(np.isin(digest, ordered[1:][ordered[1:] == ordered[:-1]]))
+    return len(suspects) - len(np.unique(np.column_stack([column[suspects] for column in columns]), axis=0))
+
+
+def duplicates(evaluation: Evaluation) -> Notice | None:
+    scene, tied = evaluation.scene, evaluation.matches.tied_in_image
+    if not tied.any():
+        return None
+    found, given = scene.found, scene.joined.found
+    rows = evaluation.matches.by_image.rows[tied | np.roll(tied, -1)]
+    label = given.label[found.input_rows(rows)] if given.row is None else found.label[rows]
+    if not (repeats := count_repeats(found, rows, label, found.scores[rows], found.areas[rows])):  # type: ignore[index]
+        return None
+    message = (
+        f"{count(repeats, 'detection')} exactly duplicate another, and each copy is a false positive. "
+        "A distributed sampler's padding does this: keep one copy of each image's detections."
+    )
+    return Notice("duplicate-detections", message)
+
+
+def capped_hits(evaluation: Evaluation) -> Notice | None:
+    """Match a few of the capped images again without the cap."""
+    scene, matches, rules = evaluation.scene, evaluation.matches, evaluation.protocol
+    cap, busy = max(rules.max_detections, default=np.inf), np.diff(matches.by_image.bounds)
+    if rules.cap_scope == "class" or busy.max() <= cap or not len(cut := np.flatnonzero(matches.rank == OVER_CAP)):
+        return None
+    images = np.flatnonzero(np.bincount(scene.found.image.take(cut)))
+    tried = images[:: int(busy[images].sum()) // 5000 + 1]
+    rows = matches.by_image.of(tried)
+    few = scene._replace(
+        truth=scene.truth.take(np.sort(matches.objects.by_image.of(tried))),
+        found=scene.found.take(rows),
+        protocol=rules._replace(iou=(evaluation.operating_iou,), max_detections=(), area_ranges=rules.area_ranges[:1]),
+        inverted=np.flatnonzero(np.isin(rows, scene.inverted)),
+    )
+    if not len(few.truth):
+        return None
+    uncapped = match(few)
+    if not (lost := int((matches.rank[rows[uncapped.order[uncapped.ranking.outcomes(0)[0]]]] == OVER_CAP).sum())):
+        return None
+    amount = count(lost, "hit") if len(tried) == len(images) else f"about {lost * len(images) // len(tried):,} hits"
+    message = (
+        f"The cap of {cap} detections per {rules.cap_scope} cuts off {amount} in {count(len(images), 'image')}. "
+        f"That is the benchmark's rule; to count them, raise --max-detections."
+    )
+    return Notice("cap-cuts-hits", message)
+
+
+def swaying_ties(evaluation: Evaluation) -> Notice | None:
+    """Score the ranking with each hit first among its equals, and last."""
+    matches, steps, classes = evaluation.matches, evaluation.steps, evaluation.objects.shape[1]
+    lane, bit = matches.ranking.locate(evaluation.protocol.operating_index)
+    starts, ends = (column[lane * classes : (lane + 1) * classes] for column in (steps.starts, steps.ends))
+    live = spans(starts, ends - starts)
+    hit = np.flatnonzero(steps.hit[live] & bit)
+    place = steps.place[live[hit]]
+    kernel.tie_runs(matches.tied.view(np.uint8), place, runs := np.empty((len(place), 2), np.int64))
+    # The others in a run are taken for false positives, though a few may be ignored.
+    ahead, behind = place - runs[:, 0], runs[:, 1] - place - 1
+    if len(tied := np.flatnonzero(ahead + behind)):
+        ahead[tied] -= tied - np.searchsorted(place, runs[tied, 0])
+        behind[tied] -= np.searchsorted(place, runs[tied, 1]) - tied - 1
+    if not (ahead.any() or behind.any()):
+        return None
+    misses, bounds = offsets(steps.miss[live] & bit != 0), np.searchsorted(hit, offsets(ends - starts))
+    before = steps.before[live[hit]] + misses[hit] - np.repeat(misses[offsets(ends - starts)[:-1]], np.diff(bounds))
+    best, worst = (
+        curves.mean_ap(bounds, false.clip(0), evaluation.objects[0], evaluation.rule)
+        for false in (before - ahead, before + behind)
+    )
+    if best - worst < _SWAY:
+        return None
+    message = (
+        f"Tied scores sway the result: at IoU {evaluation.operating_iou:g}, their order alone could move mAP from "
+        f"{worst:.3f} to {best:.3f}. Ties go by image, then by input order. Write scores with more digits."
+    )
+    return Notice("tied-scores", message)
+
+
+def empty_masks(evaluation: Evaluation) -> Notice | None:
+    truth = evaluation.scene.truth
+    if not truth.masks or not len(empty := np.flatnonzero(np.diff(truth.masks.span)[:, 0] == 0)):
+        return None
+    message = (
+        f"No polygon of three points or more in {count(len(empty), 'object')}, the first at {truth.place(int(empty[0]))}. "
+        "Such a mask is empty, so it is always a miss."
+    )
+    return Notice("empty-masks", message)
+
+
+def unreachable_goal(evaluation: Evaluation) -> Notice | None:
+    precision, recall = evaluation.options.min_precision, evaluation.options.min_recall
+    if (precision is None and recall is None) or evaluation.sweep().choose(precision, recall) is not None:
+        return None
+    goals = [f"{name} {goal:g}" for name, goal in [("precision", precision), ("recall", recall)] if goal is not None]
+    instead = " The operating point is that of the best F1." * (evaluation.options.score is None)
+    return Notice(
+        "unreachable-goal", f"The goal is unreachable: no score threshold gives {' and '.join(goals)}.{instead}"
+    )
+
+
+CHECKS = (
+    flags_honoured,
+    uncovered_images,
+    inverted_boxes,
+    truth_outside_images,
+    filtered_scores,
+    duplicates,
+    capped_hits,
+    swaying_ties,
+    empty_masks,
+    unreachable_goal,
+)

@@ -1,0 +1,199 @@
+"""One model's match table with everything that follows from it directly, each part worked out when first read."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap import curves
+from detmap.alignment import Scene
+from detmap.arrays import Bools, Floats, Ints, defined
+from detmap.data import GroundTruth
+from detmap.data.rows import REGION
+from detmap.errors import InputError, Notice
+from detmap.matching import Pairs, match
+from detmap.options import Options
+from detmap.parsing import number, threshold_name
+from detmap.protocols import INTERPOLATIONS
+from detmap.summary.figures import Aggregator
+from detmap.summary.operating import Sweep, rates, tally
+
+
+class Ranked(NamedTuple):
+    """The detections that take part, by class and falling score, with their outcome at the operating IoU."""
+
+    row: Ints
+    label: Ints
+    score: Floats
+    hit: Bools
+    miss: Bools
+
+
+class Evaluation:
+    """Matches a scene and builds its curves. Diagnoses add to `notices`."""
+
+    def __init__(self, scene: Scene, options: Options) -> None:
+        self.scene, self.options, self.protocol = scene, options, scene.protocol
+        self.rule = INTERPOLATIONS[scene.protocol.interpolation]
+        self.matches = match(scene)
+        self.objects = self.matches.ranking.objects
+        self.steps = curves.condense(self.matches.ranking)
+        self.scores = curves.trace(self.steps, self.objects, len(self.protocol.iou), self.rule)
+        self.aggregator = Aggregator(self.matches)
+        self.metrics = {name: defined(v) for name, v in self.aggregator.metrics(self.scores, self.objects).items()}
+        self.notices: list[Notice] = scene.notices
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        return self.scene.truth.classes.titles()
+
+    @property
+    def operating_iou(self) -> float:
+        return self.protocol.iou[self.protocol.operating_index]
+
+    def threshold_index(self, iou: float | None) -> int:
+        """The position of a threshold that a user names; by default the operating one."""
+        if (index := self.protocol.operating_index if iou is None else self.protocol.index_of(number(iou))) is None:
+            evaluated = ", ".join(f"{threshold:g}" for threshold in self.protocol.iou[:12])
+            raise InputError(f"IoU {iou} was not evaluated, only {evaluated}. Add it with iou=.")
+        return index
+
+    @property
+    def operating_map(self) -> float:
+        """mAP at the operating IoU."""
+        return self.metrics[f"mAP{threshold_name(self.operating_iou)}"] or 0.0
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        return count_truth(self.scene.truth, self.matches.objects.flagged) | {"detections": len(self.scene.found)}
+
+    @cached_property
+    def ranked(self) -> Ranked:
+        matches, found = self.matches, self.scene.found
+        label = np.repeat(np.arange(len(self.class_names), dtype=np.int32), np.diff(matches.ranking.bounds))
+        outcomes = matches.ranking.outcomes(self.protocol.operating_index)
+        return Ranked(matches.order, label, found.scores.take(matches.order), *outcomes)
+
+    @cached_property
+    def partners(self) -> Pairs:
+        """Every match at the operating IoU, whatever its score, those with ignored objects included."""
+        return self.matches.matched(self.protocol.operating_index)
+
+    @cached_property
+    def hits(self) -> Pairs:
+        """The matches that are true positives, in the order of the ranking."""
+        pair = np.empty(len(self.scene.found), np.int32)
+        pair[self.partners.found] = np.arange(len(self.partners.found))
+        return self.partners.take(pair[self.ranked.row[self.ranked.hit]])
+
+    def missed(self, threshold: float = -np.inf) -> Bools:
+        """The objects that count, and that no detection of at least this score hits."""
+        missed = self.matches.objects.counted()
+        missed[self.hits.truth[self.scene.found.scores[self.hits.found] >= threshold]] = False
+        return missed
+
+    def span(self, label: int) -> slice:
+        """Where a class stands in the ranking."""
+        return slice(*self.matches.ranking.bounds[label : label + 2].tolist())
+
+    def curve(self, label: int, threshold: int, area: int = 0) -> curves.Curve:
+        part = self.span(label)
+        scores = self.scene.found.scores[self.matches.order[part]]
+        return curves.curve(
+            scores, *self.matches.ranking.outcomes(threshold, area, part), int(self.objects[area, label])
+        )
+
+    def sweep(self, label: int | None = None, at: Floats | None = None) -> Sweep:
+        """The counts at each threshold, for one class or for all together."""
+        part = slice(None) if label is None else self.span(label)
+        _, _, score, hit, miss = (column[part] for column in self.ranked)
+        objects = self.objects[0].sum() if label is None else self.objects[0, label]
+        return Sweep.of(score[hit], score[miss], int(objects), at)
+
+    @cached_property
+    def threshold(self) -> float:
+        """The operating point's score: as stated, the best that meets the goals, or that of the best F1."""
+        if self.options.score is not None:
+            return self.options.score
+        sweep = self.sweep()
+        for choice in (sweep.choose(self.options.min_precision, self.options.min_recall), sweep.choose()):
+            if choice is not None:
+                return float(sweep.score[choice])
+        return float(self.ranked.score.min(initial=np.inf))  # with no hit at all, show every false positive
+
+    @cached_property
+    def shown(self) -> Ranked:
+        """The detections that count at the operating point."""
+        ranked = self.ranked
+        chosen = np.flatnonzero((ranked.score >= self.threshold) & (ranked.hit | ranked.miss))
+        return Ranked(*(column[chosen] for column in ranked))
+
+    @cached_property
+    def class_counts(self) -> tuple[Ints, Ints, Ints]:
+        """TP, FP and FN for each class."""
+        label, count = self.shown.label, len(self.class_names)
+        tp, fp = (
+            np.bincount(label[self.shown.hit], minlength=count),
+            np.bincount(label[self.shown.miss], minlength=count),
+        )
+        return tp, fp, self.objects[0] - tp
+
+    @cached_property
+    def per_class(self) -> list[dict[str, Any]]:
+        ap = self.scores.ap[0]
+        figures = {"AP": ap.mean(axis=1)}
+        figures |= {f"AP{threshold_name(threshold)}": column for threshold, column in zip(self.protocol.iou, ap.T)}
+        counts = dict(zip(("TP", "FP", "FN"), (column.tolist() for column in self.class_counts)))
+        columns: dict[str, list[Any]] = {"name": self.class_names, "objects": self.objects[0].tolist()}
+        columns |= {name: list(map(defined, column.tolist())) for name, column in figures.items()} | counts
+        columns |= {name: list(map(defined, column.tolist())) for name, column in rates(*self.class_counts).items()}
+        return [dict(zip(columns, row)) for row in zip(*columns.values())]
+
+    @cached_property
+    def operating_point(self) -> dict[str, Any]:
+        totals = tally(*(int(column.sum()) for column in self.class_counts))
+        score = self.threshold if np.isfinite(self.threshold) else None
+        return {"score": score, "iou": self.operating_iou, **totals, "image_level": self._image_level()}
+
+    def _image_level(self) -> dict[str, Any]:
+        """For each image, and each class that has an object or a detection: is it there, and was it reported?"""
+        truth, found, classes = self.scene.truth, self.scene.found, np.int64(len(self.class_names))
+        counted = self.matches.objects.counted()
+        there = np.unique(truth.image[counted] * classes + truth.label[counted])
+        reported = np.unique(found.image[self.shown.row] * classes + self.shown.label)
+        in_use = (self.objects[0] > 0) | (np.diff(self.matches.ranking.bounds) > 0)
+        cells, tp = len(truth.images.keys) * int(in_use.sum()), len(np.intersect1d(there, reported, assume_unique=True))
+        fp, fn = len(reported) - tp, len(there) - tp
+        accuracy = (cells - fp - fn) / cells if cells else None
+        return {"TP": tp, "FP": fp, "FN": fn, "TN": cells - tp - fp - fn, "accuracy": accuracy}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the objects and their classes, to tell whether two results share their ground truth."""
+        import hashlib
+
+        truth = self.scene.joined.truth
+        images, image = np.unique(truth.image, return_inverse=True)
+        labels, label = np.unique(truth.label, return_inverse=True)
+        areas = np.zeros(len(truth)) if truth.areas is None else truth.areas
+        table = np.nan_to_num(np.column_stack([image, label, truth.flags, areas, truth.boxes])) + 0.0
+        digest = hashlib.sha256(table[np.lexsort(table.T[::-1])].astype("<f8").tobytes())
+        titles = truth.classes.titles()
+        digest.update(ascii(([truth.images.keys[i] for i in images], [titles[k] for k in labels])).encode())
+        for shapes in (
+            truth.keypoints,
+            truth.corners,
+            *((truth.masks.text, truth.masks.points) if truth.masks else ()),
+        ):
+            digest.update(b"" if shapes is None else np.sort(shapes, axis=None).tobytes())
+        return digest.hexdigest()[:16]
+
+
+def count_truth(truth: GroundTruth, ignored: Bools) -> dict[str, int]:
+    classes = np.count_nonzero(np.bincount(truth.label[truth.flags & REGION == 0]))
+    return {
+        "images": len(truth.images.keys),
+        "objects": len(truth),
+        "ignored": int(ignored.sum()),
+        "classes": int(classes),
+    }
