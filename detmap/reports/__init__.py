@@ -1,0 +1,1 @@
+"""Results as text, tables, plots and pages. Users' text stays text in all of them."""

@@ -1,0 +1,120 @@
+"""One model's result: as the JSON document, and that document in words and tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from detmap.errors import count
+from detmap.parsing import threshold_name
+from detmap.reports.layout import Block, Heading, Table, figure
+from detmap.summary import Evaluation
+from detmap.version import JSON_FORMAT
+
+GEOMETRIES = {"bbox": "boxes", "segm": "masks", "keypoints": "keypoints", "obb": "rotated boxes"}
+POINT = ("TP", "FP", "FN", "precision", "recall", "F1")
+_ALL_CLASSES_UP_TO, _BEST, _WORST = 100, 10, 20
+
+Document = dict[str, Any]
+
+
+def to_dict(evaluation: Evaluation, *, fingerprint: bool = True) -> Document:
+    return {
+        "format": JSON_FORMAT,
+        "signature": evaluation.protocol.signature(),
+        "protocol": evaluation.protocol.to_dict(),
+        "ground_truth": evaluation.fingerprint if fingerprint else None,
+        "counts": dict(evaluation.counts),
+        "also_holds": evaluation.scene.found.source.richer,
+        "metrics": dict(evaluation.metrics),
+        "operating_point": evaluation.operating_point
+        | {"image_level": dict(evaluation.operating_point["image_level"])},
+        "per_class": [dict(row) for row in evaluation.per_class],
+        "notices": [notice._asdict() for notice in evaluation.notices],
+    }
+
+
+def headline_metrics(metrics: dict[str, Any], protocol: Document) -> list[str]:
+    """mAP, and the thresholds that people quote where there are several."""
+    names = [f"mAP{threshold_name(threshold)}" for threshold in protocol["iou"]]
+    usual = [name for name in ("mAP50", "mAP75") if name in metrics]
+    return ["mAP", *(names if len(names) <= 3 else usual or names[:1])] if len(names) > 1 else ["mAP"]
+
+
+def describe_data(counts: dict[str, int]) -> str:
+    objects = count(counts["objects"], "object") + f" ({counts['ignored']:,} ignored)" * bool(counts["ignored"])
+    detections = [count(counts["detections"], "detection")] if "detections" in counts else []
+    return ", ".join([count(counts["images"], "image"), objects, count(counts["classes"], "class"), *detections])
+
+
+def summary_blocks(result: Document) -> Iterator[Block]:
+    metrics, protocol, intervals = result["metrics"], result["protocol"], result.get("intervals")
+    headline = headline_metrics(metrics, protocol)
+    at = f" at IoU {protocol['iou'][0]:g}" * (len(protocol["iou"]) == 1)
+    yield Heading("   ".join(f"{name} {figure(metrics[name])}" for name in headline) + at)
+    yield result["signature"]
+    yield describe_data(result["counts"])
+    if richer := result["also_holds"]:
+        yield f"Scored as {GEOMETRIES[protocol['iou_type']]}. For the {GEOMETRIES[richer]} in the detections, use --iou-type {richer}."
+    if intervals:
+        yield Heading(f"{intervals['level']:.0%} intervals, from {intervals['resamples']:,} resamples of the images")
+        bounds = intervals["metrics"]
+        yield Table(
+            ["metric", "value", "low", "high"], [[n, *map(figure, (metrics[n], *bounds[n].values()))] for n in headline]
+        )
+    if sizes := [name[4:] for name in metrics if name.startswith("mAP_")]:
+        yield Heading("By size" + " and frequency" * ("rare" in sizes))
+        yield Table(
+            ["objects", "mAP", "mAR"],
+            [[name, figure(metrics[f"mAP_{name}"]), figure(metrics.get(f"mAR_{name}"))] for name in sizes],
+        )
+    if caps := [f"mAR{cap}" for cap in protocol["max_detections"]]:
+        yield Heading("Recall by cap")
+        yield "   ".join(f"{name} {figure(metrics[name])}" for name in caps)
+    point, level = result["operating_point"], result["operating_point"]["image_level"]
+    yield Heading(
+        f"At score {'-' if point['score'] is None else format(point['score'], '.4g')} and IoU {point['iou']:g}"
+    )
+    yield Table(
+        ["", "TP", "FP", "FN", "TN", "precision", "recall", "F1", "accuracy"],
+        [
+            [name, *(figure(row.get(key)) for key in ("TP", "FP", "FN", "TN", "precision", "recall", "F1", "accuracy"))]
+            for name, row in [(GEOMETRIES[protocol["iou_type"]], point), ("image level", level)]
+        ],
+    )
+
+
+def class_blocks(result: Document, *, every: bool = False) -> Iterator[Block]:
+    rows = [row for row in result["per_class"] if row["objects"] or row["FP"]]
+    columns, title, gap = ["objects", "AP", *POINT], "Classes", []
+    if len(rows) > _ALL_CLASSES_UP_TO and not every:
+        ranked = sorted((row for row in rows if row["objects"]), key=lambda row: (-row["AP"], row["objects"]))
+        title = f"Classes: the best and the worst of {len(rows):,} (--csv has all)"
+        rows, gap = ranked[:_BEST] + ranked[_BEST:][-_WORST:], [["...", *[""] * len(columns)]]
+    cells = [[row["name"], *(figure(row[key]) for key in columns)] for row in rows]
+    yield Heading(title)
+    yield Table(["class", *columns], cells[:_BEST] + gap + cells[_BEST:])
+
+
+def gate_blocks(result: Document) -> Iterator[Block]:
+    if result.get("gates"):
+        yield Heading("Gates")
+        yield from (f"{'Passed' if gate['passed'] else 'FAILED'}: {gate['message']}" for gate in result["gates"])
+
+
+def notice_blocks(result: Document) -> Iterator[Block]:
+    if result["notices"]:
+        yield Heading("Notices")
+        yield from (notice["message"] for notice in result["notices"])
+
+
+def blocks(result: Document, *, every: bool = False) -> list[Block]:
+    parts = [*summary_blocks(result), *class_blocks(result, every=every)]
+    if "errors" in result:
+        from detmap.reports import explanation
+
+        parts += explanation.blocks(result)
+    return [*parts, *gate_blocks(result)]
+
+
+def csv_table(result: Document) -> tuple[list[str], list[list[Any]]]:
+    """A row for each class."""
+    return list(result["per_class"][0]), [list(row.values()) for row in result["per_class"]]
