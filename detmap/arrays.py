@@ -24,6 +24,12 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
     return np.repeat(starts - placed[:-1], lengths) + np.arange(placed[-1])
 
 
+def distinct(values: Array) -> Array:
+    """The sorted values, each once. ``np.unique`` would import all of ``numpy.ma``, which a small job feels."""
+    ordered = np.sort(values)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
 def ratio(part: Any, whole: Any) -> Floats:
     """``part / whole``, and NaN (undefined) where the whole is 0."""
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -31,6 +31,13 @@ def group(codes: Ints, count: int, rows: Ints | None = None) -> Groups:
     return groups
 
 
+def look_up(table: Ints, codes: Ints, room: Ints | None = None) -> Ints:
+    """``table[codes]`` as int32, written into `room` if that is given: fresh memory is slow to touch."""
+    values = np.empty(len(codes), np.int32) if room is None else room[: len(codes)]
+    sorting.look_up(np.ascontiguousarray(table, np.int32), np.ascontiguousarray(codes, np.int32), values)
+    return values
+
+
 def sort_within(groups: Groups, values: Floats, *, falling: bool) -> Bools:
     """Sort each group in place, stably, by ``values[row]``. Returns which places tie with the one before."""
     tied = np.zeros(len(groups.rows), np.uint8)

@@ -12,7 +12,7 @@ from detmap.curves import Ranking, word_masks
 from detmap.data.rows import CROWD, DIFFICULT, REGION, UNLABELLED
 from detmap.errors import InputError
 from detmap.geometry import geometry_of
-from detmap.grouping import Groups, group, sort_within
+from detmap.grouping import Groups, group, look_up, sort_within
 from detmap.kernels import matcher
 from detmap.kernels import pairs as search
 from detmap.protocols import Protocol
@@ -20,6 +20,7 @@ from detmap.protocols import Protocol
 Value = TypeVar("Value")
 
 _SCOPES = {"image and class": kernels.IN_IMAGE_AND_CLASS, "image": kernels.IN_IMAGE, "class": kernels.IN_CLASS}
+_DROPS = {"nothing": kernels.NOTHING, "no area": kernels.NO_AREA, "no extent": kernels.NO_EXTENT}
 _ABSORBS = kernels.SECOND_TIER | kernels.REUSABLE | kernels.OVER_DETECTION
 _CROWD_TRAITS = {"region": _ABSORBS, "group": _ABSORBS | kernels.GROUP}
 
@@ -60,6 +61,7 @@ class Matches(NamedTuple):
     Attributes:
         by_image: all detections by image, then falling score.
         tied_in_image: which places in `by_image` have the score of the one before.
+        inverted: whether any detection has a negative width or height.
         rank: (N,) what a cap is compared with; OVER_CAP or DROPPED for a detection that takes no part.
         order: (M,) the other detections, by class, then falling score, then image, then input order.
         tied: (M,) which places in `order` have the class and score of the one before.
@@ -73,6 +75,7 @@ class Matches(NamedTuple):
     objects: Objects
     by_image: Groups
     tied_in_image: Bools
+    inverted: bool
     rank: Ints
     order: Ints
     tied: Bools
@@ -85,6 +88,12 @@ class Matches(NamedTuple):
         """The pairs that are matches at a threshold, those with ignored objects included."""
         lane, bit = self.ranking.locate(threshold, area)
         return self.pairs.take(np.flatnonzero(self.won[:, lane] & bit))
+
+    def images_with(self, chosen: Bools) -> Bools:
+        """Which images have any of some detections."""
+        filled = np.diff(self.by_image.bounds) > 0
+        filled[filled] = np.logical_or.reduceat(chosen[self.by_image.rows], self.by_image.bounds[:-1][filled])
+        return filled
 
     def each_neighbourhood(self, chosen: Bools, floor: float, function: Callable[[Pairs], Value]) -> list[Value]:
         """Pair some detections with the objects that count, of any class, and pass the pairs on, some images at a time."""
@@ -151,46 +160,47 @@ def match(scene: Scene, objects: Objects | None = None) -> Matches:
     rank, fate = _class_ranks(scene, by_image), np.empty(len(found), np.int32)
     taken = np.zeros((len(truth), lanes), np.uint16)
     ranges = np.array([(low, high) for _, low, high in rules.area_ranges], np.float64)
-    barred, listed = _barred(scene), _listed_classes(scene)
+    areas, listed = np.empty(0) if found.areas is None else found.areas, _listed_classes(scene)
     cap = rules.max_detections[-1] if rules.max_detections else len(found)
     flagged_traits = kernels.SECOND_TIER if rules.flagged == "after" else kernels.REUSABLE
     cuts = _score_cuts(found.scores, classes)
-    pair_counts = []
+    pile, pair_counts, inversions = np.empty(len(found), np.int32), [], []
 
     def settle(task: tuple[int, int]) -> tuple[Ints, ...]:
         kept = np.empty(by_image.bounds[task[1]] - by_image.bounds[task[0]], np.int32)
-        kept = kept[
-            : search.rank_detections(
-                *(*task, by_image.bounds, by_image.rows, found.label, found.areas, barred, *listed),
-                *(classes, ranges, cap, _SCOPES[rules.cap_scope], rank, fate, kept),
-            )
-        ]
-        pairs = find_pairs(scene, known, kept, thresholds.min())
+        count, inverted = search.rank_detections(
+            *(*task, by_image.bounds, by_image.rows, found.label, found.scores, areas, found.boxes),
+            *(found.box_format == "xywh", _DROPS[rules.drops], *listed, classes, ranges, cap, _SCOPES[rules.cap_scope]),
+            *(cuts, rank, fate, pile, kept),
+        )
+        inversions.append(inverted)
+        pairs = find_pairs(scene, known, kept[:count], thresholds.min())
         pair_counts.append(len(pairs.found))
         _check_pair_count(scene, sum(pair_counts))
-        won, most = np.zeros((len(pairs.found), lanes), np.uint16), min(len(kept), len(pairs.found))
+        won, most = np.zeros((len(pairs.found), lanes), np.uint16), min(count, len(pairs.found))
         table = np.empty(most, np.int32), np.empty((most, lanes), np.uint16), np.empty((most, lanes), np.uint16)
         count = matcher.match_pairs(
             *(*pairs, found.scores, fate, known.traits, known.ignored_in, flagged_traits, thresholds),
             *(rules.falls_back, rules.last_wins, taken, won, *table),
         )
-        pile = found.label.take(kept)
-        if len(cuts):
-            pile = pile * (len(cuts) + 1) + np.searchsorted(cuts, -found.scores.take(kept)).astype(np.int32)
-        return kept, pile, *(column[:count] for column in table), won, *pairs  # type: ignore[return-value]
+        return *(column[:count] for column in table), won, *pairs  # type: ignore[return-value]
 
     parts = parallel.thread_map(settle, parallel.split(by_image.bounds + known.by_image.bounds), "matching")
-    kept, pile, contenders, hits, misses, won, *pairs = (np.concatenate(column) for column in zip(*parts))
+    columns = list(zip(*parts))
     del parts
-    piles = group(pile, classes * (len(cuts) + 1), kept)
-    del pile, kept
+    rows, bounds = group(pile, classes * (len(cuts) + 1) + 1, by_image.rows)
+    piles = Groups(rows[: bounds[-2]], bounds[:-1])
+    contenders, hits, misses, won, *pairs = (np.concatenate(columns.pop(0)) for _ in range(len(columns)))
     tied = sort_within(piles, found.scores, falling=True)
     fate[contenders] = np.arange(len(contenders))
     counts = [np.bincount(truth.label[known.counted(a)], minlength=classes) for a in range(len(ranges))]
     bounds = np.ascontiguousarray(piles.bounds[:: len(cuts) + 1])
-    ranking = Ranking(bounds, fate.take(piles.rows), hits, misses, np.array(counts, np.int64), len(thresholds))
+    ranking = Ranking(
+        bounds, look_up(fate, piles.rows, pile), hits, misses, np.array(counts, np.int64), len(thresholds)
+    )
     return Matches(
-        scene, known, by_image, tied_in_image, rank, piles.rows, tied, ranking, contenders, Pairs(*pairs), won
+        *(scene, known, by_image, tied_in_image, any(inversions), rank),
+        *(piles.rows, tied, ranking, contenders, Pairs(*pairs), won),
     )
 
 
@@ -219,9 +229,9 @@ def _thresholds(rules: Protocol) -> Floats:
 
 
 def _score_cuts(scores: Floats, classes: int) -> Floats:
-    """Negated scores that cut a few huge classes into piles, so that every core has one to sort."""
+    """Scores that cut a few huge classes into piles, so that every core has one to sort."""
     piles = min(8 // max(classes, 1), len(scores) // parallel.ROWS_A_TASK)
-    return np.sort(-scores[:: len(scores) // 256 | 1])[256 // piles :: 256 // piles] if piles > 1 else np.empty(0)
+    return np.sort(scores[:: len(scores) // 256 | 1])[256 // piles :: 256 // piles].copy() if piles > 1 else np.empty(0)
 
 
 def _class_ranks(scene: Scene, by_image: Groups) -> Ints:
@@ -232,17 +242,6 @@ def _class_ranks(scene: Scene, by_image: Groups) -> Ints:
         sort_within(by_class, found.scores, falling=True)
         rank[by_class.rows] = by_class.places()
     return rank
-
-
-def _barred(scene: Scene) -> Ints:
-    found, drops = scene.found, scene.protocol.drops
-    if drops == "nothing":
-        return np.empty(0, np.uint8)
-    barred = found.areas == 0
-    if drops == "no extent":
-        barred |= found.scores <= -10
-        barred[scene.inverted] = True
-    return np.asarray(barred).view(np.uint8)
 
 
 def _listed_classes(scene: Scene) -> tuple[Ints, Ints]:

@@ -88,24 +88,47 @@ def process_map(function: Callable[[Item], Value], items: Sequence[Item], work: 
 
     Whatever a helper fails to deliver is done here instead, so errors are always raised in this process.
     """
-    share = min(_process_count(work), len(items))
-    helpers: list[tuple[int, BinaryIO]] = []
+    if (count := min(_process_count(work), len(items)) - 1) < 1:
+        yield from map(function, items)
+        return
+    import mmap
+    import selectors
+
+    # The next item that nobody has taken. Without a lock two may take the same one, which does no harm.
+    untaken = memoryview(mmap.mmap(-1, 8)).cast("q")
+
+    def take() -> Iterator[tuple[int, Value]]:
+        while (index := untaken[0]) < len(items):
+            untaken[0] = index + 1
+            yield index, function(items[index])
+
+    helpers: dict[BinaryIO, int] = {}
+    done: dict[int, Value] = {}
+    selector, own = selectors.PollSelector(), take()
     try:
         with suppress(OSError):  # out of processes or memory: go on with the helpers there are
-            for turn in range(1, share):
-                helpers.append(_fork(function, items[turn::share], helpers))
+            for _ in range(count):
+                selector.register(_fork(take(), helpers), selectors.EVENT_READ)
         for index, item in enumerate(items):
-            if 0 < (turn := index % share) <= len(helpers):
-                try:
-                    yield pickle.load(helpers[turn - 1][1])
-                    continue
-                except (EOFError, pickle.UnpicklingError):
-                    pass
-            yield function(item)
+            while index not in done and selector.get_map():
+                ready = selector.select(0)
+                if not ready:
+                    try:
+                        done.update([next(own)])
+                    except Exception:  # nothing is left to take, or an error that must wait for its turn
+                        untaken[0] = len(items)
+                        ready = selector.select()
+                for key, _ in ready:
+                    try:
+                        done.update([pickle.load(key.fileobj)])  # type: ignore[arg-type]
+                    except (EOFError, pickle.UnpicklingError):
+                        selector.unregister(key.fileobj)
+                        untaken[0] = len(items)
+            yield done.pop(index) if index in done else function(item)
     finally:
-        for _, pipe in helpers:
+        for pipe in helpers:
             pipe.close()  # a helper that is still busy ends at its next write
-        for pid, _ in helpers:
+        for pid in helpers.values():
             with suppress(ChildProcessError):
                 os.waitpid(pid, 0)
 
@@ -120,9 +143,8 @@ def _process_count(work: int) -> int:
     return max(1, min(core_count(), MOST_PROCESSES, work // (BYTES_A_PROCESS + fork_cost)))
 
 
-def _fork(
-    function: Callable[[Item], Value], items: Sequence[Item], siblings: list[tuple[int, BinaryIO]]
-) -> tuple[int, BinaryIO]:
+def _fork(results: Iterator[Any], helpers: dict[BinaryIO, int]) -> BinaryIO:
+    """Start a helper that pickles the results into a pipe, and enter it in `helpers`."""
     import fcntl
     import signal
 
@@ -134,15 +156,16 @@ def _fork(
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about native threads
             pid = os.fork()
         if pid:
-            return pid, source
+            helpers[source] = pid
+            return source
         try:
             # The host program's signal handlers and finalizers must not run a second time in here.
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
             gc.disable()
-            for pipe in [source, *(pipe for _, pipe in siblings)]:
+            for pipe in [source, *helpers]:
                 pipe.close()
-            for item in items:
-                pickle.dump(function(item), sink, protocol=5)
+            for result in results:
+                sink.write(pickle.dumps(result, protocol=5))
                 sink.flush()
         finally:
             os._exit(0)

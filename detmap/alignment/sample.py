@@ -8,6 +8,7 @@ from detmap.alignment.layouts import in_pixels_of
 from detmap.arrays import Floats, Ints, offsets, spans
 from detmap.data import Detections, GroundTruth, Rows
 from detmap.data import boxes as layouts
+from detmap.grouping import Groups, group, sort_within
 
 _IMAGES, _OBJECTS, _PAIRS = 300, 3000, 6000
 
@@ -38,24 +39,21 @@ def corners_of(rows: Rows) -> Floats:
     return layouts.to_xyxy(scaled.boxes, scaled.box_format)
 
 
-def draw(truth: GroundTruth, found: Detections) -> Sample:
-    """Images at even steps through those that have both objects and detections."""
-    objects = np.bincount(truth.image, minlength=len(truth.images.keys))
-    detected = np.zeros(len(objects), np.bool_)
-    detected[found.image] = True
-    images = np.flatnonzero(detected & (objects > 0))
-    images = images[:: max(len(images) // _IMAGES, int(objects[images].sum()) // _OBJECTS) + 1]
-    chosen = np.zeros(len(objects), np.bool_)
-    chosen[images] = True
+def draw(truth: GroundTruth, found: Detections, by_image: Groups | None = None) -> Sample:
+    """Images at even steps through those that have both objects and detections.
 
-    rows = np.flatnonzero(chosen.take(truth.image))
-    truth = truth.take(rows[np.argsort(truth.image[rows], kind="stable")])
-    rows = np.flatnonzero(chosen.take(found.image))
-    rows = rows[np.lexsort((-found.scores[rows], found.image[rows]))]
-    image = found.image[rows]
-    rank = np.arange(len(rows)) - np.searchsorted(image, image)
-    kept = rank < np.minimum(2 * objects[image] + 5, _OBJECTS)
-    found, image, rank = found.take(rows[kept]), image[kept], rank[kept]
+    `by_image` is the detections by image and falling score, if the caller has that already.
+    """
+    count = len(truth.images.keys)
+    if by_image is None:
+        sort_within(by_image := group(found.image, count), found.scores, falling=True)
+    targets = group(truth.image, count)
+    objects, detections = np.diff(targets.bounds), np.diff(by_image.bounds)
+    images = np.flatnonzero((objects > 0) & (detections > 0))
+    images = images[:: max(len(images) // _IMAGES, int(objects[images].sum()) // _OBJECTS) + 1]
+    lengths = np.minimum(detections[images], np.minimum(2 * objects[images] + 5, _OBJECTS))
+    truth, found = truth.take(targets.of(images)), found.take(by_image.rows[spans(by_image.bounds[images], lengths)])
+    image, rank = found.image, spans(np.zeros_like(lengths), lengths)
 
     best = np.flatnonzero(rank < objects[image])
     best = best[np.argsort(rank[best], kind="stable")]

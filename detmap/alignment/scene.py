@@ -7,13 +7,11 @@ import numpy as np
 from detmap.alignment import layouts, subsets
 from detmap.alignment.classes import Numbering, choose_numbering, join_classes, merge_spellings
 from detmap.alignment.images import join_images, with_measured_sizes
-from detmap.arrays import Ints
 from detmap.data import Detections, GroundTruth, Rows, Side
-from detmap.data.boxes import extents, is_normalized, to_corners
+from detmap.data.boxes import is_normalized, to_corners
 from detmap.data.rows import UNLABELLED
 from detmap.errors import InputError, Notice
 from detmap.geometry import geometry_of
-from detmap.geometry.box import box_areas
 from detmap.options import Options
 from detmap.protocols import Protocol, brief
 
@@ -29,11 +27,10 @@ class Joined(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """Both sides over the same image and class tables, as xyxy or xywh in one unit, with areas.
+    """Both sides over the same image and class tables, as xyxy or xywh in one unit.
 
     Attributes:
         sized: whether that unit is the pixel, so that object sizes mean something.
-        inverted: the detections with a negative width or height.
         joined: the stage before, on which a diagnosis tries its mends.
     """
 
@@ -41,7 +38,6 @@ class Scene(NamedTuple):
     found: Detections
     protocol: Protocol
     sized: bool
-    inverted: Ints
     joined: Joined
 
     @property
@@ -91,11 +87,8 @@ def stage(joined: Joined, options: Options, rules: Protocol) -> Scene:
     if truth.keypoints is not None and rules.iou_type == "keypoints":
         truth = truth.but(flags=truth.flags | np.uint8(UNLABELLED) * ~(truth.keypoints[:, :, 2] > 0).any(axis=1))
     if rules.drops == "no area":
-        truth = truth.take(np.flatnonzero(truth.areas))  # type: ignore[arg-type]
-    width, height = extents(found.boxes, found.box_format)
-    if len(inverted := np.flatnonzero(np.minimum(width, height) < 0)):
-        found = found.but(areas=np.abs(found.areas))  # type: ignore[arg-type]
-    return Scene(truth, found, rules, sized, inverted, joined)
+        truth = truth.take(np.flatnonzero(truth.area_of()))
+    return Scene(truth, found, rules, sized, joined)
 
 
 def _with_shape(rows: Side, rules: Protocol) -> Side:
@@ -139,8 +132,7 @@ def without_placeholder_areas(truth: GroundTruth, rules: Protocol) -> GroundTrut
     stated = truth.areas
     if stated is None or not len(stated) or not (stated == stated[0]).all():
         return truth
-    own = box_areas(truth) if truth.masks is None else geometry_of(rules).measure(truth.but(areas=None)).areas
-    assert own is not None
+    own = geometry_of(rules).measure(truth.but(areas=None)).area_of()
     if not (np.ptp(own) > 1e-6 * own.max() or (stated[0] in (0, 1) and abs(own[0] - stated[0]) > 0.5)):
         return truth
     message = (

@@ -65,7 +65,7 @@ def table(evaluation: Evaluation, kinds: Kinds) -> dict[str, Array]:
         "nearest": nearest,
         "iou": overlap,
         **dict(zip(("x1", "y1", "x2", "y2"), corners.T)),
-        "area": both("areas"),
+        "area": np.concatenate([found.area_of(), truth.area_of()]),
     }
     order = np.lexsort((columns["row"], is_object))
     return {name: column[order] for name, column in columns.items()}

@@ -26,7 +26,7 @@ def where(model: Evaluation, baseline: Evaluation) -> dict[str, Any]:
 
     def objects(chosen: Bools) -> list[dict[str, Any]]:
         rows = np.flatnonzero(chosen)
-        rows = rows[np.argsort(-truth.areas[rows], kind="stable")[:_LISTED]]  # type: ignore[index]
+        rows = rows[np.argsort(-truth.area_of(rows), kind="stable")[:_LISTED]]
         return [
             {"image": images.title(truth.image[row]), "class": model.class_names[truth.label[row]], "box": box}
             for row, box in zip(rows, to_xyxy(truth.boxes[rows], truth.box_format).tolist())

@@ -9,6 +9,7 @@ import numpy as np
 from detmap.arrays import Ints
 from detmap.data.convert import to_array
 from detmap.errors import InputError, quote
+from detmap.grouping import look_up
 from detmap.kernels import ESCAPE, sorting
 
 Id = int | str
@@ -80,7 +81,7 @@ def encode(raw: RawIds, name: str, clean: Callable[[Any], Id] = canonical) -> tu
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     merged = list(dict.fromkeys(keys))
-    return (codes if len(merged) == len(keys) else positions(keys, merged).take(codes)), merged
+    return (codes if len(merged) == len(keys) else look_up(positions(keys, merged), codes, codes)), merged
 
 
 def positions(keys: Iterable[Any], table: Iterable[Any]) -> Ints:

@@ -13,6 +13,7 @@ from detmap.data.ids import Id, canonical, encode, from_caller, positions, sorte
 from detmap.data.masks import BadRecord, Masks, masks_from_caller, pack_masks
 from detmap.data.tables import Classes, Images
 from detmap.errors import InputError, Notice, quote, some
+from detmap.grouping import look_up
 
 # What a file says of an object.
 CROWD = 1  # COCO's iscrowd, Open Images' group-of
@@ -98,6 +99,12 @@ class Rows:
         chosen = {name: fields[name].take(rows, axis=0) for name in self._PER_ROW if fields.get(name) is not None}
         return self.but(**chosen, masks=self.masks and self.masks.take(rows), row=self.input_rows(rows))
 
+    def area_of(self, rows: Ints | slice = slice(None)) -> Floats:
+        """What area ranges go by: `areas`, or else the boxes' own."""
+        if self.areas is not None:
+            return self.areas[rows]
+        return np.abs(np.multiply(*layouts.extents(self.boxes[rows], self.box_format)))
+
     def input_rows(self, rows: Ints) -> Ints:
         return rows if self.row is None else self.row[rows]
 
@@ -110,7 +117,7 @@ class Rows:
 
     def relabelled(self, classes: Classes, moved: Ints) -> Self:
         """The rows over another class table, given each old position's new one."""
-        return self.but(classes=classes, label=moved.take(self.label))
+        return self.but(classes=classes, label=look_up(moved, self.label))
 
     def with_names(self, names: dict[Id, str]) -> Self:
         return self.with_classes(self.classes.declaring(names))
@@ -124,7 +131,7 @@ class Rows:
 
     def reindexed(self, images: Images, moved: Ints) -> Self:
         """The rows over another image table, given each old position's new one."""
-        return self.but(images=images, image=moved.take(self.image))
+        return self.but(images=images, image=look_up(moved, self.image))
 
     def place(self, index: int) -> str:
         """Where a row stands in its input."""

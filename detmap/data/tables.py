@@ -64,7 +64,7 @@ class Images(NamedTuple):
     def listed(cls, ids: Sequence[Any], names: Sequence[str | None], sizes: Any, origin: str) -> "Images":
         """A list that claims to hold every image once."""
         try:
-            keys = [canonical(key) for key in ids]
+            keys = [key if type(key) is int else canonical(key) for key in ids]
         except InputError as error:
             raise InputError(f"{origin}: an image's id: {error}") from None
         if len(set(keys)) < len(keys):

@@ -6,6 +6,7 @@ from detmap import curves
 from detmap.alignment.layouts import impossible_share
 from detmap.arrays import Array, Floats, Ints, offsets, spans
 from detmap.data import GroundTruth, Rows
+from detmap.data.boxes import extents
 from detmap.data.rows import CROWD, DIFFICULT
 from detmap.errors import Notice, count
 from detmap.kernels import OVER_CAP
@@ -41,9 +42,10 @@ def uncovered_images(evaluation: Evaluation) -> Notice | None:
 
 
 def inverted_boxes(evaluation: Evaluation) -> Notice | None:
-    found, inverted = evaluation.scene.found, evaluation.scene.inverted
-    if not len(inverted):
+    if not evaluation.matches.inverted:
         return None
+    found = evaluation.scene.found
+    inverted = np.flatnonzero(np.minimum(*extents(found.boxes, found.box_format)) < 0)
     fate = "are dropped" if evaluation.protocol.drops == "no extent" else "are false positives"
     message = (
         f"Inverted boxes, with a negative width or height, {fate}: {count(len(inverted), 'detection')}, the first at "
@@ -89,7 +91,9 @@ def count_repeats(rows: Rows, chosen: Ints, *more: Array) -> int:
     # A weighted sum finds the few candidates faster than sorting whole rows does.
     digest = sum(column * np.sqrt(prime) for column, prime in zip(columns, (2, 3, 5, 7, 11, 13, 17, 19)))
     ordered = np.sort(digest)
-    suspects = np.flatnonzero(np.isin(digest, ordered[1:][ordered[1:] == ordered[:-1]]))
+    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return 0
+    suspects = np.flatnonzero(np.isin(digest, repeated))
     return len(suspects) - len(np.unique(np.column_stack([column[suspects] for column in columns]), axis=0))
 
 
@@ -100,7 +104,7 @@ def duplicates(evaluation: Evaluation) -> Notice | None:
     found, given = scene.found, scene.joined.found
     rows = evaluation.matches.by_image.rows[tied | np.roll(tied, -1)]
     label = given.label[found.input_rows(rows)] if given.row is None else found.label[rows]
-    if not (repeats := count_repeats(found, rows, label, found.scores[rows], found.areas[rows])):  # type: ignore[index]
+    if not (repeats := count_repeats(found, rows, label, found.scores[rows], found.area_of(rows))):
         return None
     message = (
         f"{count(repeats, 'detection')} exactly duplicate another, and each copy is a false positive. "
@@ -113,16 +117,16 @@ def capped_hits(evaluation: Evaluation) -> Notice | None:
     """Match a few of the capped images again without the cap."""
     scene, matches, rules = evaluation.scene, evaluation.matches, evaluation.protocol
     cap, busy = max(rules.max_detections, default=np.inf), np.diff(matches.by_image.bounds)
-    if rules.cap_scope == "class" or busy.max() <= cap or not len(cut := np.flatnonzero(matches.rank == OVER_CAP)):
+    if rules.cap_scope == "class" or busy.max() <= cap:
         return None
-    images = np.flatnonzero(np.bincount(scene.found.image.take(cut)))
+    if not len(images := np.flatnonzero(matches.images_with(matches.rank == OVER_CAP))):
+        return None
     tried = images[:: int(busy[images].sum()) // 5000 + 1]
     rows = matches.by_image.of(tried)
     few = scene._replace(
         truth=scene.truth.take(np.sort(matches.objects.by_image.of(tried))),
         found=scene.found.take(rows),
         protocol=rules._replace(iou=(evaluation.operating_iou,), max_detections=(), area_ranges=rules.area_ranges[:1]),
-        inverted=np.flatnonzero(np.isin(rows, scene.inverted)),
     )
     if not len(few.truth):
         return None

@@ -40,14 +40,12 @@ def inspect(rows: Rows, options: Options) -> dict[str, Any]:
     else:
         counts = {"images": len(rows.images.keys), "objects": 0, "ignored": 0, "detections": len(rows)}
         counts["classes"] = len(np.unique(rows.label))
-    if not np.isnan(rows.boxes[:1]).any() or rows.masks:
-        rows = geometry_of(rules).measure(rows)
-        notices += _faults(rows) if certain else []
-    ranges = (
-        [(name, (rows.areas >= low) & (rows.areas < high)) for name, low, high in COCO_RANGES[1:]]
-        if rows.areas is not None
-        else []
-    )
+    if rows.keypoints is not None:
+        rules = rules.for_geometry("keypoints")._replace(sigmas=(1.0,) * rows.keypoints.shape[1])
+    rows = geometry_of(rules).measure(rows)
+    notices += _faults(rows) if certain else []
+    areas = rows.area_of()
+    ranges = [(name, (areas >= low) & (areas < high)) for name, low, high in COCO_RANGES[1:]]
 
     classes = len(rows.classes.keys)
     columns: dict[str, list[Any]] = {

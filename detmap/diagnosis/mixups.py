@@ -9,7 +9,7 @@ from detmap.alignment import Joined, sample, stage
 from detmap.alignment.classes import Numbering, look_up
 from detmap.alignment.layouts import to_one_unit
 from detmap.alignment.sample import Sample, corners_of
-from detmap.arrays import Floats, Ints
+from detmap.arrays import Floats, Ints, distinct
 from detmap.data.boxes import paired_iou
 from detmap.diagnosis import mends
 from detmap.diagnosis.mends import BoxMend
@@ -28,7 +28,8 @@ class Mixup(NamedTuple):
 
 def find_mixup(evaluation: Evaluation) -> Mixup | None:
     scene, options = evaluation.scene, evaluation.options
-    drawn = sample.draw(scene.joined.truth, scene.joined.found)
+    same_rows = scene.found.row is None and scene.joined.found.row is None
+    drawn = sample.draw(scene.joined.truth, scene.joined.found, evaluation.matches.by_image if same_rows else None)
     if not len(drawn.pairs[0]):
         return None
     if scene.protocol.iou_type != "bbox":  # only the classes are in question, and boxes around the shapes tell enough
@@ -73,7 +74,7 @@ def _best_boxes(drawn: Sample, as_given: BoxMend) -> tuple[BoxMend, bool]:
         overlap = _overlaps(drawn, mend)
         return float(overlap[drawn.partners(overlap)].sum())
 
-    tried, now = len(np.unique(drawn.pairs[0])), fit(as_given)
+    tried, now = len(distinct(drawn.pairs[0])), fit(as_given)
     if now > 0.55 * tried:
         return as_given, True
     best, most = as_given, 1.15 * now
@@ -104,7 +105,7 @@ def _best_numbering(drawn: Sample, boxes: BoxMend, current: Numbering) -> tuple[
         return look_up(drawn.truth, drawn.found, way)[0]
 
     table = read_as(current)
-    if (now := int((table[given] == wanted).sum())) >= 0.8 * len(close):
+    if (now := int((table[given] == wanted).sum())) >= 0.7 * len(close):
         return current, True
     tables = [read_as(way) for way in ways]
     votes = [int((other[given] == wanted).sum()) for other in tables]

@@ -1,7 +1,7 @@
 """COCO and LVIS JSON: a whole data set, a list of results, or results as JSON Lines."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -133,9 +133,10 @@ def _section(document: Document, sections: _Sections, name: str, item: Any) -> A
 
 
 def _image_table(document: Document, images: list[_Image]) -> Images:
-    names = [str(image.file_name or (image.coco_url or "").rpartition("/")[2]) for image in images]
-    sizes = [(image.width or 0, image.height or 0) for image in images]
-    return Images.listed([image.id for image in images], names, sizes, document.path)
+    names = [image.file_name or (image.coco_url or "").rpartition("/")[2] for image in images]
+    names = names if int not in set(map(type, names)) else list(map(str, names))
+    sizes = [side for image in images for side in (image.width or 0, image.height or 0)]
+    return Images.listed([image.id for image in images], cast(list[str], names), sizes, document.path)
 
 
 def _class_names(document: Document, categories: list[_Category]) -> dict[Id, str]:

@@ -44,11 +44,12 @@ def too_large(path: str, limit: int) -> InputError:
 
 
 class Document(NamedTuple):
-    """Bytes to read in any order: a file's, or those that a pipe gave."""
+    """Bytes to read in any order: `data` holds those from `offset` on, and the rest come from the file."""
 
     path: str
     size: int
-    data: bytes | None = None
+    data: bytes = b""
+    offset: int = 0
 
     @classmethod
     def open(cls, path: str) -> "Document":
@@ -62,14 +63,22 @@ class Document(NamedTuple):
         data = read_bytes(path)
         return cls(path, len(data), data)
 
-    def read(self, start: int, end: int) -> bytes:
-        if min(end, self.size) - start > limits.PIECE_BYTES:
+    def view(self, start: int, end: int) -> memoryview:
+        if (end := min(end, self.size)) - start > limits.PIECE_BYTES:
             raise too_large(self.path, limits.PIECE_BYTES)
-        if self.data is not None:
-            return self.data[start:end]
-        with open(self.path, "rb") as file:
+        if start >= end or (self.offset <= start and end <= self.offset + len(self.data)):
+            return memoryview(self.data)[start - self.offset : end - self.offset]
+        with open(self.path, "rb", buffering=0) as file:
             file.seek(start)
-            return file.read(max(0, min(end, self.size) - start))
+            return memoryview(file.read(end - start))
+
+    def read(self, start: int, end: int) -> bytes:
+        view = self.view(start, end)
+        return view.obj if len(view) == len(view.obj) else bytes(view)  # type: ignore[arg-type,return-value]
+
+    def window(self, start: int, end: int) -> "Document":
+        """The same document, with a stretch of it in memory."""
+        return self if self.data else Document(self.path, self.size, self.read(start, end), start)
 
 
 def read_bytes(path: str, limit: int = limits.PIECE_BYTES) -> bytes:
@@ -128,7 +137,7 @@ class Probe(NamedTuple):
     @property
     def root(self) -> str:
         """The deepest folder that holds all the files."""
-        return os.path.dirname(os.path.commonprefix([self.files[0], self.files[-1]])) if self.files else self.path
+        return os.path.dirname(os.path.commonprefix([self.files[0], self.files[-1]])) if self.files else self.path  # noqa: RUF071
 
     def stems(self) -> list[str]:
         """Each file's path below the root, without its extension."""

@@ -19,6 +19,7 @@ from detmap.errors import InputError
 from detmap.formats.files import HEAD_BYTES, Document
 
 BLOCK_BYTES = 1 << 18  # the decoded objects stay in the cache
+_FIRST_LOOK = 4096
 _OVERLAP = 512  # longer than any boundary
 _NOT_FINITE = re.compile(rb"(?<=[\[,:\s])(-?Infinity|NaN)(?=\s*[,\]}])")
 
@@ -34,9 +35,9 @@ class Block(NamedTuple):
 
 def find(document: Document, pattern: re.Pattern[bytes], start: int, stop: int) -> tuple[int, int] | None:
     """The span of the first match that begins from `start` and before `stop`."""
-    window = 4096
+    window = _FIRST_LOOK
     while start < min(stop, document.size):
-        match = pattern.search(document.read(start, start + window + _OVERLAP))
+        match = pattern.search(document.view(start, start + window + _OVERLAP))
         if match and match.start() < window:
             return (start + match.start(), start + match.end()) if start + match.start() < stop else None
         start, window = start + window, min(4 * window, 1 << 20)
@@ -110,7 +111,8 @@ class ListReader:
 
     def _attempt(self, offset: int) -> Block | None:
         """The records that start in one stretch of the file; without a batch if they need a closer look."""
-        document, start = self.document, offset
+        # One read nearly always holds both boundaries and all that lies between them.
+        document, start = self.document.window(offset, offset + BLOCK_BYTES + _FIRST_LOOK + _OVERLAP), offset
         if offset > self.start:
             if not (before := find(document, self.boundary, offset, offset + BLOCK_BYTES)):
                 return None
@@ -119,19 +121,19 @@ class ListReader:
             return Block(start, document.size, None)
         block = Block(start, after[0] + 1, after[1])
         try:
-            return block._replace(batch=self.convert(decode(self._text(block), self.shape)))
+            return Block(*block[:3], self.convert(decode(self._text(document, block), self.shape)))
         except (msgspec.DecodeError, BadRecord, UnicodeDecodeError, RecursionError):
             return block
 
-    def _text(self, block: Block) -> bytes:
-        data = self.document.read(block.start, block.end)
+    def _text(self, document: Document, block: Block) -> bytes:
+        data: bytes | memoryview = document.view(block.start, block.end)
         if self.lines:
-            data = re.sub(rb"\n(?=[ \t]*\{)", b",", data.lstrip()).rjust(len(data))
+            data = re.sub(rb"\n(?=[ \t]*\{)", b",", bytes(data).lstrip()).rjust(len(data))
         return b"".join([b"[", data, b"]" if self.lines or block.following is not None else b""])
 
     def _settle(self, block: Block) -> tuple[Batch | None, int | None]:
         """A block's batch, or None if it was cut in the wrong place; and the list's end, if it holds that."""
-        text, end = self._text(block), None if block.following is not None else block.end
+        text, end = self._text(self.document, block), None if block.following is not None else block.end
         try:
             try:
                 records = decode(text, self.shape)

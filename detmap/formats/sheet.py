@@ -56,7 +56,7 @@ def read_chunks(document: Document, header: Header, wanted: list[str]) -> Iterat
         raise InputError(f"{path}: line {header.lines}: two columns are named {repeated[0]}. Rename or remove one.")
     indices = [header.names.index(name) for name in wanted]
     csv.field_size_limit(limits.SMALL_FILE_BYTES)  # a submission has all of an image's boxes in one cell
-    raw = open(path, "rb") if document.data is None else io.BytesIO(document.data)  # noqa: SIM115 (the wrapper closes it)
+    raw = io.BytesIO(document.data) if document.data else open(path, "rb")  # noqa: SIM115 (the wrapper closes it)
     with io.TextIOWrapper(raw, encoding="utf-8-sig", newline="") as file:
         again = [next(csv.reader([file.readline()], delimiter=header.separator), []) for _ in range(header.lines)][-1]
         reader = csv.reader(file, delimiter=header.separator, skipinitialspace=True, strict=True)

@@ -3,15 +3,11 @@
 import numpy as np
 
 from detmap.arrays import Bools, Floats, Ints
-from detmap.data import Rows, Side
+from detmap.data import Detections, Rows, Side
 from detmap.data import boxes as layouts
 from detmap.protocols import Protocol
 
 BOXES_MEET = 1e-300  # a floor that any shared area reaches
-
-
-def box_areas(rows: Rows) -> Floats:
-    return np.multiply(*layouts.extents(rows.boxes, rows.box_format))
 
 
 class Box:
@@ -21,8 +17,11 @@ class Box:
         self.protocol = protocol
 
     def measure(self, rows: Side) -> Side:
-        """The rows with a box around each shape, and with each shape's own area where none is stated."""
-        return fill_areas(rows, box_areas(rows))
+        """The rows with a box around each shape, and with each shape's own area where none is stated.
+
+        Plain detections get no column of areas: the matcher reads them off the boxes.
+        """
+        return rows if isinstance(rows, Detections) else fill_areas(rows, rows.but(areas=None).area_of())
 
     def floor(self, threshold: float) -> float:
         """The box overlap below which a pair cannot reach the threshold."""

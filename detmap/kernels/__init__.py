@@ -33,6 +33,9 @@ DROPPED = -2
 # What a cap counts.
 IN_IMAGE_AND_CLASS, IN_IMAGE, IN_CLASS = range(3)
 
+# Which detections a protocol drops.
+NOTHING, NO_AREA, NO_EXTENT = range(3)
+
 # How a curve becomes one number.
 AT_POINTS, ENVELOPE_AREA, RAW_AREA, TRAPEZOID = range(4)
 

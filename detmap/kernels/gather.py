@@ -18,19 +18,23 @@ def ids(records: list, field: str, column: cython.longlong[::1]):
     escape: cython.longlong = kernels.ESCAPE
     floor: cython.longlong = kernels.ESCAPE // 2
     number: cython.longlong
-    i: cython.Py_ssize_t
-    for i in range(len(records)):
-        value = getattr(records[i], field)
-        if type(value) is int:
-            try:
-                number = value
-                column[i] = number
-                if number > floor:
-                    continue
-            except (OverflowError, ValueError):
-                pass
-        number = others.setdefault(value, len(others))
-        column[i] = escape + number
+    i: cython.Py_ssize_t = 0
+    count: cython.Py_ssize_t = len(records)
+    too_large: cython.Py_ssize_t = -1
+    while i < count:
+        try:  # around the loop, since setting it up costs as much as a row does
+            while i < count:
+                value = getattr(records[i], field)
+                number = floor
+                if type(value) is int and i != too_large:
+                    column[i] = value
+                    number = column[i]
+                if number <= floor:
+                    number = others.setdefault(value, len(others))
+                    column[i] = escape + number
+                i += 1
+        except (OverflowError, ValueError):
+            too_large = i
     return list(others)
 
 

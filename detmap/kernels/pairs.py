@@ -20,28 +20,38 @@ def rank_detections(
     bounds: cython.const[cython.longlong][::1],
     order: cython.const[cython.int][::1],
     label: cython.const[cython.int][::1],
+    scores: cython.const[cython.double][::1],
     areas: cython.const[cython.double][::1],
-    barred: cython.const[cython.uchar][::1],
+    boxes: cython.const[cython.double][:, ::1],
+    sized: cython.bint,
+    drops: cython.int,
     listed_bounds: cython.const[cython.longlong][::1],
     listed: cython.const[cython.int][:, ::1],
     class_count: cython.Py_ssize_t,
     ranges: cython.const[cython.double][:, ::1],
     cap: cython.longlong,
     scope: cython.int,
+    cuts: cython.const[cython.double][::1],
     rank: cython.int[::1],
     fate: cython.int[::1],
+    pile: cython.int[::1],
     kept: cython.int[::1],
 ):
-    """Rank the detections of images first to last, apply the cap, and list those that are left.
+    """Rank the detections of images first to last, apply the cap, and list those that are left in `kept`.
 
     `fate` gets the complement of a bit mask: the area ranges in which the detection, if unmatched, is ignored.
-    `listed` holds (class, status) rows by image, for a benchmark that verifies classes; else its bounds are empty.
-    `barred` is empty if the protocol bars nothing. Under a cap per class, `rank` comes filled.
+    `pile` gets, in the places of `order`, the class and the band between `cuts` that the score falls in; the last
+    pile is for the rest. `listed` holds (class, status) rows by image, for a benchmark that verifies classes.
+    `areas` and the bounds of `listed` may be empty. Under a cap per class, `rank` comes filled.
+
+    Returns the length of `kept`, and whether a box is inverted.
     """
     seen: cython.int[::1] = np.zeros(class_count, np.int32).data
     status: cython.uchar[::1] = np.zeros(class_count, np.uint8).data
     federated: cython.bint = len(listed_bounds) > 0
-    barring: cython.bint = len(barred) > 0
+    needs_area: cython.bint = drops == kernels.NO_AREA
+    needs_extent: cython.bint = drops == kernels.NO_EXTENT
+    barred: cython.bint
     in_image: cython.bint = scope == kernels.IN_IMAGE
     in_class: cython.bint = scope == kernels.IN_CLASS
     not_exhaustive: cython.int = kernels.NOT_EXHAUSTIVE
@@ -56,6 +66,10 @@ def rank_detections(
     k: cython.Py_ssize_t
     place: cython.longlong
     excused: cython.int
+    width: cython.double
+    height: cython.double
+    area: cython.double
+    inverted: cython.bint = False
     with cython.nogil:
         for image in range(first, last):
             if federated:
@@ -64,7 +78,15 @@ def rank_detections(
             for i in range(bounds[image], bounds[image + 1]):
                 row = order[i]
                 k = label[row]
-                if (barring and barred[row]) or (federated and not status[k] & verified):
+                pile[i] = class_count * (len(cuts) + 1)
+                width = boxes[row, 2] if sized else boxes[row, 2] - boxes[row, 0]
+                height = boxes[row, 3] if sized else boxes[row, 3] - boxes[row, 1]
+                inverted |= (width < 0) | (height < 0)
+                area = areas[row] if len(areas) else max(width * height, -width * height)
+                barred = (needs_area and area == 0) or (
+                    needs_extent and (min(width, height) <= 0 or scores[row] <= -10)
+                )
+                if barred or (federated and not status[k] & verified):
                     rank[row] = dropped
                     continue
                 place = i - bounds[image] if in_image else rank[row] if in_class else seen[k]
@@ -74,15 +96,19 @@ def rank_detections(
                     continue
                 excused = 0xFFFF if status[k] & not_exhaustive else 0
                 for a in range(ranges.shape[0]):
-                    excused |= ((areas[row] < ranges[a, 0]) | (areas[row] > ranges[a, 1])) << a
+                    excused |= ((area < ranges[a, 0]) | (area > ranges[a, 1])) << a
                 rank[row], fate[row], kept[count] = place, ~excused, row
                 count += 1
+                k *= len(cuts) + 1
+                for a in range(len(cuts)):
+                    k += scores[row] < cuts[a]
+                pile[i] = k
             for i in range(bounds[image], bounds[image + 1]):
                 seen[label[order[i]]] = 0
             if federated:
                 for i in range(listed_bounds[image], listed_bounds[image + 1]):
                     status[listed[i, 0]] = 0
-    return count
+    return count, inverted
 
 
 @kernels.kernel(COMPILED)

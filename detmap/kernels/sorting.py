@@ -155,3 +155,12 @@ def number_ids(ids: cython.const[cython.longlong][::1], codes: cython.int[::1], 
                 code = slots[slot] - 1
             codes[i] = code
     return count
+
+
+@kernels.kernel(COMPILED)
+def look_up(table: cython.const[cython.int][::1], codes: cython.const[cython.int][::1], values: cython.int[::1]):
+    """``table[codes]``, without the int64 copy of the codes that NumPy makes."""
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(len(codes)):
+            values[i] = table[codes[i]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from detmap import curves
 from detmap.alignment import Scene
-from detmap.arrays import Bools, Floats, Ints, defined
+from detmap.arrays import Bools, Floats, Ints, defined, distinct
 from detmap.data import GroundTruth
 from detmap.data.rows import REGION
 from detmap.errors import InputError, Notice
@@ -159,10 +159,11 @@ class Evaluation:
         """For each image, and each class that has an object or a detection: is it there, and was it reported?"""
         truth, found, classes = self.scene.truth, self.scene.found, np.int64(len(self.class_names))
         counted = self.matches.objects.counted()
-        there = np.unique(truth.image[counted] * classes + truth.label[counted])
-        reported = np.unique(found.image[self.shown.row] * classes + self.shown.label)
+        there = distinct(truth.image[counted] * classes + truth.label[counted])
+        reported = distinct(found.image[self.shown.row] * classes + self.shown.label)
         in_use = (self.objects[0] > 0) | (np.diff(self.matches.ranking.bounds) > 0)
-        cells, tp = len(truth.images.keys) * int(in_use.sum()), len(np.intersect1d(there, reported, assume_unique=True))
+        cells = len(truth.images.keys) * int(in_use.sum())
+        tp = len(there) + len(reported) - len(distinct(np.concatenate([there, reported])))
         fp, fn = len(reported) - tp, len(there) - tp
         accuracy = (cells - fp - fn) / cells if cells else None
         return {"TP": tp, "FP": fp, "FN": fn, "TN": cells - tp - fp - fn, "accuracy": accuracy}

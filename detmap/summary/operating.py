@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap.arrays import Floats, defined, ratio
+from detmap.arrays import Floats, defined, distinct, ratio
 
 
 class Sweep(NamedTuple):
@@ -18,7 +18,7 @@ class Sweep(NamedTuple):
     @classmethod
     def of(cls, hit_scores: Floats, miss_scores: Floats, objects: int, at: Floats | None = None) -> "Sweep":
         hits = np.sort(hit_scores)
-        scores = np.unique(hits)[::-1] if at is None else at
+        scores = distinct(hits)[::-1] if at is None else at
         misses = np.sort(miss_scores[miss_scores >= scores.min(initial=np.inf)])
         return cls(
             scores, len(hits) - np.searchsorted(hits, scores), len(misses) - np.searchsorted(misses, scores), objects
