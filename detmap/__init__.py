@@ -3,6 +3,7 @@
 from detmap.api import compare, evaluate, inspect, read_detections, read_ground_truth
 from detmap.data import Detections, GroundTruth
 from detmap.errors import DetmapWarning, InputError, Notice
+from detmap.evaluator import Evaluator
 from detmap.result import Comparison, Result
 from detmap.version import VERSION
 
@@ -11,6 +12,7 @@ __all__ = [
     "Comparison",
     "Detections",
     "DetmapWarning",
+    "Evaluator",
     "GroundTruth",
     "InputError",
     "Notice",

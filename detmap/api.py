@@ -14,6 +14,7 @@ from detmap.alignment.subsets import chosen_images
 from detmap.data import Detections, GroundTruth, Rows, Side
 from detmap.diagnosis import diagnose
 from detmap.errors import DetmapWarning, InputError, Notice
+from detmap.matching import match
 from detmap.options import FILES_OR_VALUES, OUTPUTS, Options, flag, parse_options
 from detmap.protocols import Protocol
 from detmap.result import Comparison, Path, Result
@@ -162,9 +163,17 @@ def _path(value: Any, what: str, kind: str) -> str:
 
 
 def score(
-    truth: GroundTruth, found: Detections, options: Options, rules: Protocol, *, refuse: bool = True
+    truth: GroundTruth,
+    found: Detections,
+    options: Options,
+    rules: Protocol,
+    *,
+    refuse: bool = True,
+    overlaps: Any = None,
 ) -> Evaluation:
-    evaluation = Evaluation(align(truth, found, options, rules), options)
+    """`overlaps` are the `shards.Overlaps` of the detections, where they are known already."""
+    scene = align(truth, found, options, rules)
+    evaluation = Evaluation(match(scene, finder=overlaps and overlaps.finder(scene)), options)
     evaluation.notices += diagnose(evaluation, refuse=refuse and not options.as_is)
     return evaluation
 

@@ -148,8 +148,11 @@ def find_pairs(scene: Scene, objects: Objects, rows: Ints, floor: float, *, any_
     return Pairs(detections, targets, overlap).take(np.flatnonzero(overlap >= floor))
 
 
-def match(scene: Scene, objects: Objects | None = None) -> Matches:
-    """Match every detection, on all cores. Images are independent, so their number does not change the result."""
+def match(scene: Scene, objects: Objects | None = None, finder: Callable[[Ints], Pairs] | None = None) -> Matches:
+    """Match every detection, on all cores. Images are independent, so their number does not change the result.
+
+    `finder` gives the pairs of some detections, where they are known already.
+    """
     truth, found, rules = scene.truth, scene.found, scene.protocol
     known = objects or describe_objects(scene)
     by_image = _by_image(scene, found.image, found.source.name)
@@ -174,7 +177,7 @@ def match(scene: Scene, objects: Objects | None = None) -> Matches:
             *(cuts, rank, fate, pile, kept),
         )
         inversions.append(inverted)
-        pairs = find_pairs(scene, known, kept[:count], thresholds.min())
+        pairs = finder(kept[:count]) if finder else find_pairs(scene, known, kept[:count], thresholds.min())
         pair_counts.append(len(pairs.found))
         _check_pair_count(scene, sum(pair_counts))
         won, most = np.zeros((len(pairs.found), lanes), np.uint16), min(count, len(pairs.found))

@@ -9,7 +9,7 @@ from detmap.alignment import sample
 from detmap.arrays import Ints
 from detmap.data import Classes, Detections, GroundTruth, Side
 from detmap.data.boxes import paired_iou
-from detmap.data.ids import Id, positions
+from detmap.data.ids import Id, positions, sorted_ids
 from detmap.data.tables import fold
 from detmap.errors import InputError, Notice, count, quote, some
 from detmap.options import Options
@@ -119,7 +119,7 @@ def join_classes(truth: GroundTruth, found: Detections, numbering: Numbering) ->
     if (moved < 0).any():
         uses = np.bincount(found.label, minlength=len(moved))
         if len(strangers := np.flatnonzero((moved < 0) & (uses > 0))):
-            extra = list(dict.fromkeys(names[index] for index in strangers))
+            extra = sorted_ids({names[index] for index in strangers})
             _check_strangers(truth, found, numbering, extra, len(strangers) == np.count_nonzero(uses))
             moved[strangers] = len(classes.keys) + positions((names[index] for index in strangers), extra)
             classes = classes._replace(keys=classes.keys + extra)

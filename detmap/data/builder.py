@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from detmap.arrays import Array
 from detmap.data.ids import RawIds
-from detmap.kernels import ESCAPE
 
 Batch = dict[str, Any]  # by column name, an array, RawIds or a list
 
@@ -27,16 +25,12 @@ class Builder:
                 self._lists.setdefault(name, []).extend(column)
                 continue
             if isinstance(column, RawIds):
-                column = self._share_escapes(self._others.setdefault(name, {}), column)
+                column = column.sharing(self._others.setdefault(name, {}))
             store = self._bytes.setdefault(name, bytearray())
             if not store:  # an empty batch may not know how wide its rows would be
                 self._kinds[name] = column.dtype, column.shape[1:]
             if column.size:
                 store.extend(np.ascontiguousarray(column).data)
-
-    def row_shape(self, name: str) -> tuple[int, ...] | None:
-        """The shape of the column's rows, once it has any."""
-        return self._kinds[name][1] if self._bytes.get(name) else None
 
     def finish(self) -> Batch:
         """Hand the columns over."""
@@ -46,13 +40,3 @@ class Builder:
             column = np.frombuffer(store, dtype).reshape(-1, *shape) if store else np.empty((0, *shape), dtype)
             columns[name] = RawIds(column, list(self._others[name])) if name in self._others else column
         return columns
-
-    @staticmethod
-    def _share_escapes(others: dict[Any, int], ids: RawIds) -> Array:
-        if not ids.others:
-            return ids.values
-        shared = np.array([others.setdefault(other, len(others)) for other in ids.others], np.int64) + ESCAPE
-        escaped = ids.values < ESCAPE + len(shared)
-        values = ids.values.copy()
-        values[escaped] = shared[values[escaped] - ESCAPE]
-        return values

@@ -1,5 +1,6 @@
 """Ids of images and classes: ``1``, ``1.0`` and ``"1"`` are one id, and large ones stay exact."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -23,6 +24,24 @@ class RawIds(NamedTuple):
     values: Ints
     others: list[Any]
 
+    def to_list(self, part: slice = slice(None)) -> list[Any]:
+        escapes = ESCAPE + len(self.others)
+        return [self.others[value - ESCAPE] if value < escapes else value for value in self.values[part].tolist()]
+
+    def sharing(self, others: dict[Any, int]) -> Ints:
+        """The values with escapes into a table that several columns share, which grows as needed."""
+        if not self.others:
+            return self.values
+        shared = np.array([others.setdefault(other, len(others)) for other in self.others], np.int64) + ESCAPE
+        escaped, values = self.values < ESCAPE + len(shared), self.values.copy()
+        values[escaped] = shared[values[escaped] - ESCAPE]
+        return values
+
+    @classmethod
+    def join(cls, parts: Iterable["RawIds"]) -> "RawIds":
+        others: dict[Any, int] = {}
+        return cls(np.concatenate([part.sharing(others) for part in parts]), list(others))
+
 
 def canonical(value: Any) -> Id:
     """The one spelling of an id."""
@@ -32,8 +51,10 @@ def canonical(value: Any) -> Id:
         value = value.decode(errors="replace")
     if isinstance(value, str):
         return int(whole[1]) if (whole := _WHOLE.fullmatch(value)) else str(value)
-    if hasattr(value, "item") and np.prod(value.shape) == 1:
+    if hasattr(value, "item") and math.prod(value.shape) == 1:
         return canonical(value.item())
+    if isinstance(value, list | tuple) and len(value) == 1:
+        return canonical(value[0])
     if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return int(value)
     raise InputError(f"{quote(value).replace('nan', 'NaN')} is no id. Use a whole number or a name.")

@@ -15,6 +15,7 @@ from detmap.diagnosis import mends
 from detmap.diagnosis.mends import BoxMend
 from detmap.errors import InputError, Notice
 from detmap.geometry import geometry_of
+from detmap.matching import match
 from detmap.protocols import ANY_SIZE, PROTOCOLS
 from detmap.summary import Evaluation
 
@@ -135,6 +136,8 @@ def _map50(evaluation: Evaluation, mend: BoxMend, numbering: Numbering) -> float
     rules = PROTOCOLS["coco"]._replace(iou=(0.5,), max_detections=(), area_ranges=ANY_SIZE, class_agnostic=agnostic)
     options = evaluation.options._replace(only_images=None, only_classes=None)
     try:
-        return Evaluation(stage(Joined(mend.truth, mend.found, numbering), options, rules), options).operating_map
+        return Evaluation(
+            match(stage(Joined(mend.truth, mend.found, numbering), options, rules)), options
+        ).operating_map
     except InputError:
         return 0.0  # the mend needs names or sizes that the input does not have

@@ -74,7 +74,7 @@ def read(probe: Probe, request: Request) -> Rows:
     return rows
 
 
-def read_contents(document: Document, request: Request, *, with_ids: bool = False) -> Contents:
+def read_contents(document: Document, request: Request) -> Contents:
     head = document.read(0, HEAD_BYTES)
     begin = len(BOM) * head.startswith(BOM)
     first = len(head) - len(head[begin:].lstrip())
@@ -86,7 +86,7 @@ def read_contents(document: Document, request: Request, *, with_ids: bool = Fals
             "categories. Give the ground truth first, then the detections."
         )
     sections, start = (None, first + bare) if bare or lines else _sections_before(document, begin)
-    records = Records(request, document.read(start, start + HEAD_BYTES), with_ids=with_ids)
+    records = Records(request, document.read(start, start + HEAD_BYTES))
     try:
         columns, end = ListReader(document, start, records.type, records.to_columns, lines=lines).read()
     except BadRecord as fault:

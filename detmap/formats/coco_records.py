@@ -33,15 +33,15 @@ class _Rle(msgspec.Struct, gc=False):
 
 
 @cache
-def _record_type(fields: tuple[tuple[Any, ...], ...]) -> Any:
-    return msgspec.defstruct("Record", fields, gc=False, kw_only=True)
+def _record_type(fields: tuple[tuple[Any, ...], ...], closed: bool = False) -> Any:
+    return msgspec.defstruct("Record", fields, gc=False, kw_only=True, forbid_unknown_fields=closed)
 
 
 class Records:
     """The fields to decode for a request, chosen with a look at the first records, and their way into columns."""
 
-    def __init__(self, request: Request, start: bytes, *, with_ids: bool = False) -> None:
-        self.request, self.with_ids = request, with_ids
+    def __init__(self, request: Request, start: bytes) -> None:
+        self.request = request
         self.held = {geometry: match for geometry, pattern in _HOLDS.items() if (match := pattern.search(start))}
         self.layout = request.layout or ("corners" if request.geometry == "obb" else "xywh")
         self.box_field = "bbox"
@@ -60,9 +60,11 @@ class Records:
         else:
             fields += [(self.box_field, tuple[float, float, float, float] if self._upright else tuple[float, ...])]
         if not truth:
-            return _record_type((*fields, ("score", float)))
+            return _record_type((*fields, ("score", float)), self.request.nothing_else)
         fields += [(name, _Flag, None) for name in ("iscrowd", "ignore", "difficult")] + [("area", float | None, None)]
-        fields += [("num_keypoints", float | None, None)] * (geometry == "keypoints") + [("id", AnyId)] * self.with_ids
+        fields += [("num_keypoints", float | None, None)] * (geometry == "keypoints") + [
+            ("id", AnyId)
+        ] * self.request.with_ids
         return _record_type(tuple(fields))
 
     @property
@@ -85,7 +87,7 @@ class Records:
         if geometry == "keypoints":
             flags += UNLABELLED * (_numbers(records, "num_keypoints", np.nan) == 0)
         batch |= {"flags": flags.astype(np.uint8), "areas": _numbers(records, "area", np.nan)}
-        return batch | ({"id": _ids(records, "id")} if self.with_ids else {})
+        return batch | ({"id": _ids(records, "id")} if self.request.with_ids else {})
 
     def _boxes(self, records: list[Any]) -> Floats:
         boxes = np.full((len(records), numbers_in(self.layout)), np.nan)

@@ -86,9 +86,14 @@ def read_bytes(path: str, limit: int = limits.PIECE_BYTES) -> bytes:
     descriptor = os.open(path, _READ_BINARY)
     try:
         parts = [os.read(descriptor, HEAD_BYTES)]
-        while part := os.read(descriptor, HEAD_BYTES):
+        if len(parts[0]) == HEAD_BYTES and (size := os.fstat(descriptor).st_size):
+            if size > limit:
+                raise too_large(path, limit)
+            os.lseek(descriptor, 0, os.SEEK_SET)
+            parts = [os.read(descriptor, size)]
+        while part := os.read(descriptor, HEAD_BYTES):  # a pipe has no size, and gives what it has
             parts.append(part)
-            if (len(parts) == 2 and os.fstat(descriptor).st_size > limit) or len(parts) * 4096 > 16 * limit:
+            if len(parts) % 1024 == 0 and sum(map(len, parts)) > limit:
                 raise too_large(path, limit)
         return b"".join(parts)
     finally:

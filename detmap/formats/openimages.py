@@ -108,7 +108,9 @@ def _with_ancestors(truth: GroundTruth, ancestors: _Family) -> GroundTruth:
     both = wider.take(np.concatenate([np.arange(len(truth)), rows])).but(label=np.concatenate([wider.label, label]))
     table = np.column_stack([both.image, both.label, both.boxes])
     _, first, same = np.unique(table.view(f"V{table.itemsize * 6}")[:, 0], return_index=True, return_inverse=True)
-    return both.take(np.flatnonzero((np.arange(len(both)) < len(truth)) | (first[same] >= len(truth))))
+    kept = both.take(np.flatnonzero((np.arange(len(both)) < len(truth)) | (first[same] >= len(truth))))
+    spots = None if truth.source.spots is None else truth.source.spots[kept.row]
+    return kept.but(row=None, source=truth.source._replace(spots=spots))  # each copy is a row of its own
 
 
 def _with_keys(truth: GroundTruth, keys: list[Id]) -> GroundTruth:

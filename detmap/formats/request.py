@@ -17,10 +17,20 @@ from detmap.options import Options
 
 
 class Request(NamedTuple):
+    """Which side to read, and how.
+
+    Attributes:
+        known_classes: the other side's, which tell a file for each class from a file for each image.
+        with_ids: also read annotation ids.
+        nothing_else: refuse records that hold more than is read.
+    """
+
     truth: bool
     geometry: str
     options: Options
     known_classes: Sequence[str] = ()
+    with_ids: bool = False
+    nothing_else: bool = False
 
     @property
     def side(self) -> str:

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap import curves
-from detmap.alignment import Scene
 from detmap.arrays import Bools, Floats, Ints, defined, distinct
 from detmap.data import GroundTruth
 from detmap.data.rows import REGION
 from detmap.errors import InputError, Notice
-from detmap.matching import Pairs, match
+from detmap.matching import Matches, Pairs
 from detmap.options import Options
 from detmap.parsing import number, threshold_name
 from detmap.protocols import INTERPOLATIONS
@@ -30,12 +29,12 @@ class Ranked(NamedTuple):
 
 
 class Evaluation:
-    """Matches a scene and builds its curves. Diagnoses add to `notices`."""
+    """The curves and metrics of a match table. Diagnoses add to `notices`."""
 
-    def __init__(self, scene: Scene, options: Options) -> None:
-        self.scene, self.options, self.protocol = scene, options, scene.protocol
+    def __init__(self, matches: Matches, options: Options) -> None:
+        scene = matches.scene
+        self.matches, self.scene, self.options, self.protocol = matches, scene, options, scene.protocol
         self.rule = INTERPOLATIONS[scene.protocol.interpolation]
-        self.matches = match(scene)
         self.objects = self.matches.ranking.objects
         self.steps = curves.condense(self.matches.ranking)
         self.scores = curves.trace(self.steps, self.objects, len(self.protocol.iou), self.rule)

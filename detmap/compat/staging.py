@@ -1,0 +1,103 @@
+"""Two ``COCO`` objects and ``Params`` as a scene for the engine, with pycocotools' habits kept."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from detmap import kernels, limits
+from detmap.alignment import Joined, Scene
+from detmap.alignment.classes import Numbering
+from detmap.alignment.subsets import as_one_class
+from detmap.arrays import Array
+from detmap.compat.sources import Results, TruthFile, from_dicts
+from detmap.data import Classes, Detections, GroundTruth, Images, Rows, Source
+from detmap.data.builder import Batch
+from detmap.data.ids import encode, positions
+from detmap.data.masks import Masks
+from detmap.errors import InputError
+from detmap.geometry import geometry_of
+from detmap.grouping import look_up
+from detmap.matching import Matches, describe_objects, match
+from detmap.protocols import AreaRange, Protocol
+
+
+class Run(NamedTuple):
+    """The match table, and each input row's annotation id."""
+
+    matches: Matches
+    truth_ids: Array
+    found_ids: Array
+
+
+def run(truth_api: Any, found_api: Any, params: Any) -> Run:
+    """Match. Raises for input that the engine's kernels do not take."""
+    geometry, image_ids = params.iouType, np.asarray(params.imgIds).tolist()
+    class_ids = np.asarray(params.catIds).tolist()
+    usual = 0 < len(params.areaRng) <= limits.AREA_RANGES + 1 and len(params.iouThrs) and image_ids and class_ids
+    if not usual or len(set(class_ids)) < len(class_ids) or (geometry == "keypoints" and not params.useCats):
+        raise InputError("these parameters are pycocotools' own")
+    rules = Protocol(
+        "coco",
+        geometry,
+        iou=tuple(map(float, params.iouThrs)),
+        difficult="count",
+        max_detections=(int(params.maxDets[-1]),),
+        area_ranges=tuple(AreaRange("", *map(float, ends)) for ends in params.areaRng),
+        sigmas=tuple(map(float, params.kpt_oks_sigmas)) if geometry == "keypoints" else (),
+    )
+    images, classes = Images.of_ids(image_ids), Classes(class_ids)
+    truth_columns, found_columns = _columns(truth_api, params, "truth"), _columns(found_api, params, "detections")
+    truth, found = _rows(GroundTruth, truth_columns, images, classes), _rows(Detections, found_columns, images, classes)
+    if not params.useCats:
+        truth, found = as_one_class(truth), as_one_class(found)
+    if geometry == "segm":
+        images = images._replace(sizes=_image_sizes(truth_api, image_ids, truth, found))
+    measure = geometry_of(rules).measure
+    truth, found = measure(truth.but(images=images)), measure(found.but(images=images))
+
+    truth_ids = np.array(
+        truth_columns["id"].to_list() if truth_columns["id"].others else truth_columns["id"].values, float
+    )
+    found_ids = found_columns["id"].values if "id" in found_columns else np.arange(1, len(found_columns["scores"]) + 1)
+    if found_ids.min(initial=1) <= 0:
+        raise InputError("a detection whose id is not above 0 leaves its object free")
+    scene = Scene(truth, found, rules, True, Joined(truth, found, Numbering()))
+    objects = describe_objects(scene)
+    objects.traits[truth_ids[truth.input_rows(np.arange(len(truth)))] == 0] |= kernels.VOID
+    return Run(match(scene, objects), truth_ids, found_ids)
+
+
+def _columns(api: Any, params: Any, role: str) -> Batch:
+    """The dicts are read anew each time, since callers edit them."""
+    source = getattr(api, "source", None)
+    if isinstance(source, TruthFile if role == "truth" else Results) and (columns := source.columns(params.iouType)):
+        return columns
+    repeated_ids = len(api.anns) != len(api.dataset.get("annotations", ()))
+    ids = api.getAnnIds(imgIds=params.imgIds, catIds=params.catIds if params.useCats and repeated_ids else [])
+    return from_dicts(api.loadAnns(ids), params.iouType, role)
+
+
+def _rows(kind: Any, columns: Batch, images: Images, classes: Classes) -> Any:
+    codes = {}
+    for name, table in [("image", images), ("label", classes)]:
+        code, keys = encode(columns[name], name, lambda key: key)
+        codes[name] = look_up(positions(keys, table.keys), code, code)
+    rows = kind.of(
+        **{"source": Source("annotations"), "images": images, "classes": classes, "box_format": "xywh", **codes},
+        **{name: columns[name] for name in ("areas", "keypoints", "flags", "scores") if name in columns},
+        boxes=columns.get("boxes", np.broadcast_to(np.nan, (len(codes["image"]), 4))),
+        masks=Masks.assemble(columns) if "mask_polygon" in columns else None,
+    )
+    Detections.checked(rows) if kind is Detections else Rows.checked(rows)
+    outside = min(code.min(initial=0) for code in codes.values()) < 0
+    return rows.take(np.flatnonzero((rows.image >= 0) & (rows.label >= 0))) if outside else rows
+
+
+def _image_sizes(api: Any, image_ids: list[Any], *sides: Rows) -> Array:
+    records = [api.imgs.get(key, {}) for key in image_ids]
+    sizes = np.array([(record.get("width"), record.get("height")) for record in records], np.float64)
+    for side in sides:  # pycocotools reads an RLE's size off the RLE
+        assert side.masks
+        unsized = (side.masks.polygon == 0) & np.isnan(sizes[side.image, 0])
+        sizes[side.image[unsized]] = side.masks.size[unsized]
+    return sizes

@@ -1,0 +1,1 @@
+"""Hooks for training frameworks. Each module imports its framework; nothing else in detmap does."""
