@@ -110,6 +110,11 @@ class Curve(NamedTuple):
     recall: Floats
     interpolated: Floats
 
+    def at(self, recalls: Floats) -> tuple[Floats, Floats]:
+        """The envelope and the score where each recall is first reached; 0 and NaN where it never is."""
+        first = np.searchsorted(self.recall, recalls)
+        return np.append(self.interpolated, 0)[first], np.append(self.scores, np.nan)[first]
+
 
 def condense(ranking: Ranking, pinned: Bools | None = None) -> Steps:
     """The steps of a ranking. A pinned false positive becomes one too."""

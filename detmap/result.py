@@ -245,7 +245,9 @@ class Result(_Reported):
         from detmap.reports import page
 
         with parallel.using(self._options.threads):
-            page.write_evaluation(self._analysis, self._shown() | self._explained, path, images)
+            page.write_evaluation(
+                self._analysis, self._shown() | self._explained, path, None if images is None else parsing.path(images)
+            )
 
     def __repr__(self) -> str:
         return f"<Result mAP={self.metrics['mAP']} {self.signature}>"
@@ -295,7 +297,7 @@ class Comparison(_Reported):
         from detmap.reports import page
 
         with parallel.using(self._options.threads):
-            page.write_comparison(self._study, self._document, path, images)
+            page.write_comparison(self._study, self._document, path, None if images is None else parsing.path(images))
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(model['name'] for model in self.models)} {self.signature}>"

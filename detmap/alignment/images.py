@@ -12,6 +12,7 @@ from detmap.data import Detections, GroundTruth, Images, Rows, Side
 from detmap.data.ids import Id, canonical, positions
 from detmap.data.tables import image_name
 from detmap.errors import InputError, Notice, count, quote, some
+from detmap.formats.files import list_pictures
 from detmap.options import Options
 
 Other = TypeVar("Other", bound=Rows)
@@ -163,8 +164,6 @@ def picture_files(images: Images) -> tuple[Ints, list[str]]:
     """Each image's position among the files of the image folder (or -1), and those files."""
     if not images.folder:
         return np.full(len(images.keys), -1), []
-    from detmap.formats.pictures import list_pictures
-
     files = list_pictures(images.folder)
     titles = [images.title(index) for index in range(len(images.keys))]
     where = match_names(titles, files, images.folder, careful=False)

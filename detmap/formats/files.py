@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from detmap import limits, parallel, progress
 from detmap.data.builder import Batch, Builder
+from detmap.data.tables import IMAGE_SUFFIXES
 from detmap.errors import InputError
 
 HEAD_BYTES = 1 << 16
@@ -182,6 +183,13 @@ def walk(folder: str) -> list[str]:
                 if not entry.name.startswith((".", "__MACOSX", "~$")):
                     (waiting if entry.is_dir() else found).append(entry.path)
     return sorted(found)
+
+
+def list_pictures(folder: str) -> list[str]:
+    """The image files in and below a folder, relative to it."""
+    with reading(folder):
+        start = len(os.path.join(folder, ""))
+        return [file[start:] for file in walk(folder) if suffix_of(file) in IMAGE_SUFFIXES]
 
 
 def suffix_of(path: str) -> str:

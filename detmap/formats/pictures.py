@@ -1,4 +1,4 @@
-"""Image files: which there are, and how large they are as a viewer shows them."""
+"""How large image files are, as a viewer shows them."""
 
 import os
 import warnings
@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from detmap import parallel, progress
 from detmap.arrays import Floats
@@ -16,25 +17,14 @@ from detmap.formats.files import reading, suffix_of, walk
 _ORIENTATION, _SIDEWAYS = 0x0112, (5, 6, 7, 8)
 
 
-def list_pictures(folder: str) -> list[str]:
-    """The image files in and below a folder, relative to it."""
-    with reading(folder):
-        start = len(os.path.join(folder, ""))
-        return [file[start:] for file in walk(folder) if suffix_of(file) in IMAGE_SUFFIXES]
-
-
 def picture_sizes(paths: list[str]) -> Floats:
     """(N, 2) width and height after EXIF rotation. Only the headers are read."""
-    from PIL import Image
-
     Image.preinit()
     chunks = [paths[start : start + 200] for start in range(0, len(paths), 200)]
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None  # it guards decoding, and aerial images pass it
     try:
         with warnings.catch_warnings(action="ignore"):  # about odd EXIF data
-            measured = parallel.process_map(
-                lambda chunk: [_size(Image, path) for path in chunk], chunks, len(paths) * 20_000
-            )
+            measured = parallel.process_map(lambda chunk: [_size(path) for path in chunk], chunks, len(paths) * 20_000)
             with closing(measured):
                 sizes = [size for chunk in progress.track(measured, "measuring images", len(chunks)) for size in chunk]
     finally:
@@ -42,11 +32,15 @@ def picture_sizes(paths: list[str]) -> Floats:
     return np.array(sizes, np.float64).reshape(-1, 2)
 
 
-def _size(pillow: Any, path: str) -> tuple[int, int]:
+def shown_size(picture: Image.Image) -> tuple[int, int]:
+    # A TIFF's size is turned already, and a PNG's own getexif would decode all its pixels.
+    turned = "exif" in picture.info and Image.Image.getexif(picture).get(_ORIENTATION) in _SIDEWAYS
+    return (picture.height, picture.width) if turned else (picture.width, picture.height)
+
+
+def _size(path: str) -> tuple[int, int]:
     try:
-        with pillow.open(path) as picture:
-            # A TIFF's size is turned already, and a PNG's own getexif would decode all its pixels.
-            turned = "exif" in picture.info and pillow.Image.getexif(picture).get(_ORIENTATION) in _SIDEWAYS
-            return (picture.height, picture.width) if turned else (picture.width, picture.height)
+        with Image.open(path) as picture:
+            return shown_size(picture)
     except Exception as error:  # Pillow's decoders raise many kinds
         raise InputError(f"{path}: its size cannot be read ({error}). Replace or remove the image.") from None

@@ -5,7 +5,7 @@ from typing import Any
 
 from detmap.errors import count
 from detmap.parsing import threshold_name
-from detmap.reports.layout import Block, Heading, Table, figure
+from detmap.reports.layout import Block, Heading, Table, figure, threshold
 from detmap.summary import Evaluation
 from detmap.version import JSON_FORMAT
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from detmap.errors import count
 from detmap.reports.evaluation import POINT, Document
-from detmap.reports.layout import Block, Heading, Table, figure
+from detmap.reports.layout import Block, Heading, Table, figure, threshold
 
 MEANINGS = {
     "classification": "right place, wrong class",
@@ -54,13 +54,6 @@ def findings(result: Document) -> list[str]:
     return found[:3] or ["No detection hits an object."]
 
 
-def threshold(score: float) -> str:
-    """A threshold rounded down, so that typing it back keeps the detections at it."""
-    from decimal import ROUND_FLOOR, Context
-
-    return f"{Context(prec=4, rounding=ROUND_FLOOR).create_decimal(repr(score)):g}"
-
-
 def threshold_blocks(result: Document, most: int = _CLASSES_SHOWN) -> Iterator[Block]:
     table = result["thresholds"]
     goals = {
@@ -79,7 +72,7 @@ def threshold_blocks(result: Document, most: int = _CLASSES_SHOWN) -> Iterator[B
     yield Heading("Thresholds to deploy")
     rows = [[name, goals[goal], *cells(row[goal])] for goal in table["overall"] for name, row in owners]
     yield Table(["class", "goal", "score", "precision", "recall", "F1"], rows, (1,))
-    if len(table["per_class"]) > most:
+    if len(table["per_class"]) > max(most, 1):
         yield "--json has the thresholds of each class."
 
 

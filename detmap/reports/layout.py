@@ -32,6 +32,13 @@ def figure(value: Any, sign: str = "") -> str:
     return "-" if value is None else f"{value:{sign},}" if isinstance(value, int) else f"{value:{sign}.3f}"
 
 
+def threshold(score: float | None) -> str:
+    """A score threshold rounded down, so that typing it back keeps the detections at it."""
+    from decimal import ROUND_FLOOR, Context
+
+    return "-" if score is None else f"{Context(prec=4, rounding=ROUND_FLOOR).create_decimal(repr(score)):g}"
+
+
 def visible(text: str) -> str:
     """Text with its control characters spelt out, so that it cannot steer a terminal or break a line."""
     return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
