@@ -34,7 +34,7 @@ class _Batch(NamedTuple):
 
 class _Image(NamedTuple):
     batch: _Batch
-    position: int  # type: ignore[assignment]
+    position: int
     size: tuple[float, float] | None = None
     overlaps: Overlaps | None = None
 
@@ -121,7 +121,7 @@ class Evaluator:
             raise InputError("An image of the batch has no image_id. With truth=, or if any has one, all need one.")
         keys = [key if type(key) is int else canonical(key) for key in given]
         for key, (prediction, target) in zip(keys, pairs):
-            if prediction is not target and "image_id" in prediction and canonical(prediction["image_id"]) != key:
+            if prediction is not target and (own := prediction.get("image_id")) is not None and canonical(own) != key:
                 raise InputError(
                     f"The target of image {quote(key)} is beside another image's prediction. Keep one order."
                 )

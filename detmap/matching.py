@@ -142,7 +142,7 @@ def find_pairs(scene: Scene, objects: Objects, rows: Ints, floor: float, *, any_
         if count <= room:
             break
         room = count
-    detections, targets, overlap = (column[:count] for column in pairs)
+    detections, targets, overlap = pairs.found[:count], pairs.truth[:count], pairs.overlap[:count]
     over_found = objects.traits[targets] & kernels.OVER_DETECTION != 0
     overlap = geometry.overlaps(truth, found, (targets, detections), over_found, overlap)
     return Pairs(detections, targets, overlap).take(np.flatnonzero(overlap >= floor))
@@ -186,7 +186,7 @@ def match(scene: Scene, objects: Objects | None = None, finder: Callable[[Ints],
             *(*pairs, found.scores, fate, known.traits, known.ignored_in, flagged_traits, thresholds),
             *(rules.falls_back, rules.last_wins, taken, won, *table),
         )
-        return *(column[:count] for column in table), won, *pairs  # type: ignore[return-value]
+        return *(column[:count] for column in table), won, *pairs
 
     parts = parallel.thread_map(settle, parallel.split(by_image.bounds + known.by_image.bounds), "matching")
     columns = list(zip(*parts))

@@ -106,6 +106,7 @@ _PARSERS: dict[str, parsing.Parser] = {
     **dict.fromkeys(["fail_under", "max_drop"], parsing.gates),
     **dict.fromkeys(["class_agnostic", "classes_by_index", "as_is", "explain", "interval", "quiet"], parsing.switch),
     **dict.fromkeys(PATHS, parsing.path),
+    "images": parsing.folder,
     **dict.fromkeys(FILES_OR_VALUES, parsing.path_or_values),
 }
 
@@ -143,7 +144,10 @@ def _read_config(path: str) -> dict[str, Any]:
             if len(text := file.read(limits.SMALL_FILE_BYTES + 1)) > limits.SMALL_FILE_BYTES:
                 raise InputError(f"larger than the limit of {limits.SMALL_FILE_BYTES >> 20} MB.")
         table = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-        stored = {name: _parse(name, value) for name, value in table.items()}
+        for name in (*PATHS, *FILES_OR_VALUES):  # paths count from the file, so that it works from any folder
+            if isinstance(table.get(name), str) and table[name] not in ("", "-", "detected"):
+                table[name] = os.path.join(os.path.dirname(path), os.path.expanduser(table[name]))
+        return {name: _parse(name, value) for name, value in table.items()}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path given to --config.") from None
     except InputError as error:
@@ -152,7 +156,3 @@ def _read_config(path: str) -> dict[str, Any]:
         raise InputError(
             f'{path}: not UTF-8 TOML: {error}. Write a line an option, as in protocol = "voc12".'
         ) from None
-    for name in (*PATHS, *FILES_OR_VALUES):  # paths count from the file, so that it works from any folder
-        if isinstance(stored.get(name), str) and stored[name] not in ("-", "detected"):
-            stored[name] = os.path.join(os.path.dirname(path), stored[name])
-    return stored

@@ -68,6 +68,12 @@ def path(value: Any) -> str:
     return os.path.expanduser(os.fspath(value))
 
 
+def folder(value: Any) -> str:
+    if not os.path.isdir(found := path(value)):
+        raise InputError(f"there is no folder {quote(found)}. Check the path.")
+    return found
+
+
 def path_or_values(value: Any) -> Any:
     """A file to read the values from, or the values themselves."""
     if isinstance(value, Mapping):

@@ -246,7 +246,10 @@ class Result(_Reported):
 
         with parallel.using(self._options.threads):
             page.write_evaluation(
-                self._analysis, self._shown() | self._explained, path, None if images is None else parsing.path(images)
+                self._analysis,
+                self._shown() | self._explained,
+                path,
+                None if images is None else parsing.folder(images),
             )
 
     def __repr__(self) -> str:
@@ -297,7 +300,7 @@ class Comparison(_Reported):
         from detmap.reports import page
 
         with parallel.using(self._options.threads):
-            page.write_comparison(self._study, self._document, path, None if images is None else parsing.path(images))
+            page.write_comparison(self._study, self._document, path, None if images is None else parsing.folder(images))
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(model['name'] for model in self.models)} {self.signature}>"

@@ -82,6 +82,8 @@ def choose_numbering(truth: GroundTruth, found: Detections, options: Options) ->
             flag = "--classes-by-index" if options.classes_by_index else "--class-offset"
             raise InputError(f"{flag}: the classes in {found.source.name} are names, not ids. Leave the option out.")
         return Numbering(options.class_offset or 0, options.classes_by_index), []
+    if found.classes.names not in (None, truth.classes.names):  # a list of their own says how they count
+        return Numbering(), []
     formats = truth.source.format, found.source.format
     if formats != ("yolo", "coco-results") or not (found.classes.numbered and truth.classes.numbered and len(found)):
         return Numbering(), []

@@ -20,7 +20,7 @@ Other = TypeVar("Other", bound=Rows)
 
 def locate(wanted: Images, table: Images, origin: str) -> Ints:
     """Each wanted image's position in the table, or -1."""
-    best = np.full(len(wanted.keys), -1, np.int32)
+    best: Ints = np.full(len(wanted.keys), -1, np.int32)
     for attempt in _attempts(wanted, table, origin):
         if (attempt >= 0).sum() > (best >= 0).sum():
             best = attempt

@@ -28,7 +28,7 @@ class Sample(NamedTuple):
         """For each detection that overlaps an object by `least`, the pair in which it does so most."""
         close = np.flatnonzero(overlap >= least)
         close = close[np.lexsort((-overlap[close], self.pairs[0][close]))]
-        return close[np.diff(self.pairs[0][close], prepend=-1) != 0]
+        return close.compress(np.diff(self.pairs[0][close], prepend=-1) != 0)
 
 
 def corners_of(rows: Rows) -> Floats:

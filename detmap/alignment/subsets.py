@@ -54,9 +54,12 @@ def on_images(rows: Side, keep: Bools) -> Side:
 def find_class(classes: Classes, wanted: Any, origin: str) -> int:
     """The position of a class that a user names, or gives by id."""
     titles, name = classes.titles(), str(wanted)
-    for known, key in [(titles, name), (classes.keys, canonical(wanted)), (list(map(fold, titles)), fold(name))]:
-        if key in known:
-            return known.index(key)  # type: ignore[attr-defined,no-any-return]
+    if name in titles:
+        return titles.index(name)
+    if (key := canonical(wanted)) in classes.keys:
+        return classes.keys.index(key)
+    if fold(name) in (folded := list(map(fold, titles))):
+        return folded.index(fold(name))
     raise InputError(f"{origin}: there is no class {quote(wanted)}. {suggestion(name, titles)}")
 
 

@@ -39,7 +39,7 @@ def suspects(evaluation: Evaluation, kinds: Kinds, most: int) -> Ints:
     rows = evaluation.shown.row[evaluation.shown.miss]
     kind, missed = kinds.kind[rows], evaluation.missed(evaluation.threshold)
     rows = rows[(kind == BACKGROUND) | ((kind == CLASSIFICATION) & missed[kinds.nearest[rows]])]
-    return rows[np.argsort(-evaluation.scene.found.scores[rows], kind="stable")[:most]]
+    return np.asarray(rows[np.argsort(-evaluation.scene.found.scores[rows], kind="stable")[:most]])
 
 
 def label_mistakes(evaluation: Evaluation, kinds: Kinds, most: int = 50) -> list[dict[str, Any]]:

@@ -44,12 +44,12 @@ class COCO(Reference):  # type: ignore[misc]
         if name not in _LAZY or self.source is None:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if name in ("imgs", "cats"):
-            vars(self)[name] = {
+            self.__dict__[name] = {
                 record["id"]: record for record in self._header["images" if name == "imgs" else "categories"]
             }
         else:
             self._build_dicts()
-        return vars(self)[name]
+        return self.__dict__[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _LAZY and self.source is not None:
@@ -68,7 +68,7 @@ class COCO(Reference):  # type: ignore[misc]
                 truth = SimpleNamespace(dataset=self._header, getImgIds=lambda: ids, loadNumpyAnnotations=None)
                 built = Reference.loadRes(truth, self.source.annotations())
         self.source = None
-        vars(self).update({name: getattr(built, name) for name in _LAZY if name not in vars(self)})
+        self.__dict__.update({name: getattr(built, name) for name in _LAZY if name not in self.__dict__})
 
     def getCatIds(self, catNms: Any = (), supNms: Any = (), catIds: Any = ()) -> Any:
         return Reference.getCatIds(SimpleNamespace(dataset=_header_of(self)), catNms, supNms, catIds)
@@ -79,7 +79,7 @@ class COCO(Reference):  # type: ignore[misc]
         resFile = os.fspath(resFile) if isinstance(resFile, os.PathLike) else resFile
         source = _try(Results, resFile) if "categories" in header else None
         if source is None or not len(source.table["image"].values):
-            vars(results).update(vars(Reference.loadRes(self, resFile)))
+            results.__dict__.update(vars(Reference.loadRes(self, resFile)))
             return results
         print("Loading and preparing results...")
         if isinstance(resFile, np.ndarray):
@@ -87,7 +87,7 @@ class COCO(Reference):  # type: ignore[misc]
             print("\n".join(f"{done}/{len(resFile)}" for done in range(0, len(resFile), 1_000_000)))
         if not set(encode(source.table["image"], "image_id", lambda key: key)[1]) <= set(self.getImgIds()):
             raise AssertionError("Results do not correspond to current coco set")
-        vars(results).clear()
+        results.__dict__.clear()
         info, categories = copy.deepcopy((header.get("info", {}), header["categories"]))
         results._header, results.source = (
             {"info": info, "images": list(header["images"]), "categories": categories},

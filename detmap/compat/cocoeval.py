@@ -71,7 +71,7 @@ class COCOeval(Reference):  # type: ignore[misc]
             value: Any = {(image, label): overlap(image, label) for image in params.imgIds for label in class_ids}
         else:
             value = per_image.to_dicts(self._run, params) if name == "evalImgs" else getattr(evaluated, name)
-        return vars(self).setdefault(name, value)
+        return self.__dict__.setdefault(name, value)
 
     def accumulate(self, p: Any = None) -> None:
         print("Accumulating evaluation results...")
@@ -80,7 +80,7 @@ class COCOeval(Reference):  # type: ignore[misc]
         shape = [
             len(values) for values in (params.iouThrs, params.recThrs, params.catIds, params.areaRng, params.maxDets)
         ]
-        if self._run is not None and "evalImgs" not in vars(self) and self._unchanged(params):
+        if self._run is not None and "evalImgs" not in self.__dict__ and self._unchanged(params):
             matches = self._run.matches
             ranked = matches.ranking, look_up(matches.rank, matches.order), matches.scene.found.scores[matches.order]
         else:

@@ -53,7 +53,7 @@ class Results:
     def __init__(self, given: Any) -> None:
         self.dicts: list[Annotation] | None = None
         self.document: Document | None = None
-        self.first = "bbox"
+        self.first, self.held = "bbox", set[str]()
         if isinstance(given, np.ndarray):
             image, label = (RawIds(given[:, column].astype(np.int64), []) for column in (0, 6))
             boxes, scores = (np.array(given[:, part], np.float64, order="C") for part in (slice(1, 5), 5))
@@ -61,6 +61,7 @@ class Results:
         elif isinstance(given, list):
             self.dicts, keys = list(given), given[0]
             self.first = "bbox" if len(keys.get("bbox", ())) else "segm" if "segmentation" in keys else "keypoints"
+            self.held = {geometry for geometry, key in [("segm", "segmentation"), ("keypoints",) * 2] if key in keys}
             if "caption" in keys or (self.first == "keypoints" and "keypoints" not in keys):
                 raise InputError("these are not detections")
             self.table = {"image": _ids(self.dicts, "image_id")}
@@ -72,8 +73,8 @@ class Results:
             contents = _read(Document.open(path), False, "bbox", whole=True)
         except InputError:
             self.document = _in_memory(path)
-            held = Records(Request(False, "bbox", Options()), self.document.read(0, HEAD_BYTES)).held
-            self.first = next((geometry for geometry in ("bbox", "segm") if geometry in held), "keypoints")
+            self.held = set(Records(Request(False, "bbox", Options()), self.document.read(0, HEAD_BYTES)).held)
+            self.first = next((geometry for geometry in ("bbox", "segm") if geometry in self.held), "keypoints")
             contents = _read(self.document, False, self.first)
         if contents.sections is not None:
             raise InputError("results are a list")
@@ -81,7 +82,7 @@ class Results:
 
     def columns(self, geometry: str) -> Batch | None:
         """None where pycocotools would make the geometry up from another, which only the dicts then have."""
-        if geometry != self.first and (self.first != "bbox" or (self.dicts is None and self.document is None)):
+        if geometry != self.first and (self.first != "bbox" or geometry not in self.held):
             return None
         if self.dicts is not None:
             columns = from_dicts(self.dicts, geometry, "results")

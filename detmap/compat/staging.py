@@ -79,9 +79,9 @@ def _columns(api: Any, params: Any, role: str) -> Batch:
 
 def _rows(kind: Any, columns: Batch, images: Images, classes: Classes) -> Any:
     codes = {}
-    for name, table in [("image", images), ("label", classes)]:
+    for name, known in [("image", images.keys), ("label", classes.keys)]:
         code, keys = encode(columns[name], name, lambda key: key)
-        codes[name] = look_up(positions(keys, table.keys), code, code)
+        codes[name] = look_up(positions(keys, known), code, code)
     rows = kind.of(
         **{"source": Source("annotations"), "images": images, "classes": classes, "box_format": "xywh", **codes},
         **{name: columns[name] for name in ("areas", "keypoints", "flags", "scores") if name in columns},

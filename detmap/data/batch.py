@@ -30,7 +30,9 @@ class Packed(NamedTuple):
             return {}
         part = slice(rows.start, rows.stop)
         values = {name: columns[name][part] for name in ("boxes", "scores", "keypoints", "flags") if name in columns}
-        plain = {name: column.tolist() for name, column in values.items() if name != "flags" or column.any()}
+        plain: dict[str, Any] = {
+            name: column.tolist() for name, column in values.items() if name != "flags" or column.any()
+        }
         plain["label"] = columns["label"].to_list(part)
         if "mask_polygon" in columns:
             plain["masks"] = list(map(Masks.assemble(columns).to_coco, rows))
@@ -137,7 +139,8 @@ def pack_targets(items: Sequence[Mapping[str, Any]], layout: str, geometry: str)
     packer = _Packer(items, "target")
     columns: dict[str, Any] = {"label": packer.labels, **packer.shapes(layout, geometry)}
     if "boxes" in columns and layout in layouts.UPRIGHT:
-        if (smaller := np.minimum(*layouts.extents(columns["boxes"], layout))).min(initial=0) < 0:
+        smaller = np.minimum(*layouts.extents(columns["boxes"], layout))
+        if smaller.min(initial=0) < 0:
             box = columns["boxes"][smaller.argmin()].tolist()
             cause = f"the box {box} has a negative width or height, read as {layout}. Check box_format."
             raise packer.fault_in_row(int(smaller.argmin()), cause)

@@ -159,7 +159,7 @@ class Rows:
             ):
                 continue
             flat = column.reshape(len(column), -1)
-            wild = ~(np.abs(flat) <= limits.COORDINATE).all(axis=1)
+            wild = ~np.asarray((np.abs(flat) <= limits.COORDINATE).all(axis=1))
             if boxless and column is self.boxes:
                 wild &= ~np.isnan(flat).all(axis=1)
             fix = "Check what wrote it: a model that has diverged gives such numbers."

@@ -21,7 +21,7 @@ def flags_honoured(evaluation: Evaluation) -> Notice | None:
     rules, flags = evaluation.protocol, evaluation.scene.truth.flags
     if rules.name not in ("coco", "ultralytics") or evaluation.options.difficult:
         return None
-    if not (flagged := np.count_nonzero(flags & (DIFFICULT | CROWD) == DIFFICULT)):
+    if not (flagged := int(np.count_nonzero(flags & (DIFFICULT | CROWD) == DIFFICULT))):
         return None
     tool = "pycocotools" if rules.name == "coco" else "Ultralytics"
     message = f"Left out {count(flagged, 'object')} marked ignore or difficult. {tool} counts them, as --difficult count does."

@@ -99,7 +99,8 @@ def names_above(folder: str) -> dict[Id, str] | None:
 
 def images_beside(labels: str) -> str:
     """Where Ultralytics keeps the images of a labels folder; else the folder itself."""
-    return _swap(os.path.abspath(labels), "labels", "images")
+    sibling = _swap(os.path.abspath(labels), "labels", "images")
+    return sibling if os.path.isdir(sibling) else labels
 
 
 def _files(folder: str) -> list[str]:

@@ -49,6 +49,8 @@ def decode(data: bytes, shape: Any) -> Any:
     try:
         return msgspec.json.decode(data, type=shape, strict=False)
     except msgspec.DecodeError as error:
+        if "UTF-8" in str(error):
+            raise UnicodeDecodeError("utf-8", data, 0, 0, str(error)) from None
         if "invalid" not in str(error) or not _NOT_FINITE.search(data):
             raise
         return msgspec.json.decode(_NOT_FINITE.sub(rb'"\1"', data), type=shape, strict=False)

@@ -1,18 +1,14 @@
 """How large image files are, as a viewer shows them."""
 
-import os
 import warnings
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from detmap import parallel, progress
 from detmap.arrays import Floats
-from detmap.data.tables import IMAGE_SUFFIXES
 from detmap.errors import InputError
-from detmap.formats.files import reading, suffix_of, walk
 
 _ORIENTATION, _SIDEWAYS = 0x0112, (5, 6, 7, 8)
 

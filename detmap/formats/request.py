@@ -56,7 +56,7 @@ class Request(NamedTuple):
         """Rows from the columns ``label`` and, as far as there are any, ``boxes``, ``scores``, ``flags``, ..."""
         label, class_keys = encode(columns.pop("label"), f"{source.name}: a class", clean_label)
         layout = self.layout or layout
-        fields = {
+        fields: dict[str, Any] = {
             "source": source._replace(layout_stated=self.layout is not None, spots=columns.get("spots")),
             "images": images,
             "classes": Classes(class_keys),

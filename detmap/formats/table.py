@@ -157,7 +157,7 @@ def _to_columns(chunk: Chunk, plan: _Plan, request: Request) -> Batch:
         batch["sizes"] = numbers(chunk, plan.size, "0")
     # A row with no box only says that its image exists.
     filled = np.array([bool("".join(box).strip()) for box in zip(*(chunk.cells[name] for name in plan.box))], np.bool_)
-    if named := [row for row in np.flatnonzero(~filled) if chunk.cells[plan.label][row].strip()]:
+    if named := [row for row in np.flatnonzero(~filled).tolist() if chunk.cells[plan.label][row].strip()]:
         raise InputError(f"{chunk.place(named[0])}: it has a class but no box. Give the box, or clear the class.")
     boxes = numbers(_only(chunk, filled), plan.box)
     # DeepForest writes an empty image as a box of zeros.

@@ -105,8 +105,8 @@ def _shapes(lines: Lines, request: Request, keypoint_shape: tuple[int, int] | No
     if request.geometry == "keypoints":
         count = keypoint_shape[0] if keypoint_shape else (int(widths[0]) - 4) // 3 if len(widths) else 0
         lines.require(posed & (widths == 4 + count * dimensions), f"a class, a box and {count} keypoints{score}")
-        points = lines.table(count * dimensions, 4).reshape(len(widths), count, dimensions)
-        columns["keypoints"] = points if dimensions == 3 else np.dstack([points, (points > 0).any(axis=2)])
+        pose = lines.table(count * dimensions, 4).reshape(len(widths), count, dimensions)
+        columns["keypoints"] = pose if dimensions == 3 else np.dstack([pose, (pose > 0).any(axis=2)])
     return columns, outlined
 
 

@@ -9,8 +9,8 @@ class _Anything(nullcontext):
     def __getitem__(self, _):
         return self
 
-    def __call__(self, value):
-        return value if callable(value) else self
+    def __call__(self, decorated=None, **_):
+        return decorated or self
 
 
 def __getattr__(name):

@@ -70,16 +70,10 @@ def summary_blocks(result: Document) -> Iterator[Block]:
         yield Heading("Recall by cap")
         yield "   ".join(f"{name} {figure(metrics[name])}" for name in caps)
     point, level = result["operating_point"], result["operating_point"]["image_level"]
-    yield Heading(
-        f"At score {'-' if point['score'] is None else format(point['score'], '.4g')} and IoU {point['iou']:g}"
-    )
-    yield Table(
-        ["", "TP", "FP", "FN", "TN", "precision", "recall", "F1", "accuracy"],
-        [
-            [name, *(figure(row.get(key)) for key in ("TP", "FP", "FN", "TN", "precision", "recall", "F1", "accuracy"))]
-            for name, row in [(GEOMETRIES[protocol["iou_type"]], point), ("image level", level)]
-        ],
-    )
+    yield Heading(f"At score {threshold(point['score'])} and IoU {point['iou']:g}")
+    keys = (*POINT, "accuracy")
+    yield Table(["", *keys], [[GEOMETRIES[protocol["iou_type"]], *(figure(point[key]) for key in keys)]])
+    yield "Image level: " + ", ".join(f"{key} {figure(value)}" for key, value in level.items())
 
 
 def class_blocks(result: Document, *, every: bool = False) -> Iterator[Block]:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from detmap import parsing
 from detmap.alignment.subsets import find_class
 from detmap.analysis import Analysis
+from detmap.arrays import ratio
 from detmap.reports import comparison
 from detmap.reports.evaluation import Document
 from detmap.reports.layout import visible
@@ -95,7 +96,7 @@ def score_curves(ax: Axes, analysis: Analysis, name: Any = None) -> None:
 
 def _bars(ax: Axes, labels: Sequence[str], values: Any, notes: Sequence[str], limit: float) -> None:
     bars = ax.barh(range(len(labels)), values, height=0.7, color=BLUE)
-    ax.bar_label(bars, notes, padding=3, fontsize=8)
+    ax.bar_label(bars, notes, padding=3, fontsize=8, bbox={"facecolor": "white", "edgecolor": "none", "pad": 1})
     ax.set_yticks(range(len(labels)), labels, fontsize=9)
     spare = max(0, 4 - len(labels)) / 2  # so that one bar is not a wall
     ax.set(xlim=(0, limit), ylim=(len(labels) - 0.4 + spare, -0.6 - spare))
@@ -126,16 +127,11 @@ def class_ap(ax: Axes, analysis: Analysis) -> None:
 def map_by_iou(ax: Axes, analysis: Analysis) -> None:
     evaluation = analysis.evaluation
     thresholds, ap = evaluation.protocol.iou, evaluation.scores.ap[0, _present(evaluation)]
-    lines, labels = (
-        ax.plot(
-            thresholds, ap.mean(axis=0) if len(ap) else ap.sum(axis=0), color=BLUE, marker="o" * (len(thresholds) <= 20)
-        ),
-        ["mAP"],
-    )
+    mean, labels = ratio(ap.sum(axis=0), np.int64(len(ap))), ["mAP"]
+    lines: list[Any] = ax.plot(thresholds, mean, color=BLUE, marker="o" * (len(thresholds) <= 20))
     if len(ap) >= 4 and len(thresholds) > 1:
-        lines.append(
-            ax.fill_between(thresholds, *np.quantile(ap, [0.25, 0.75], axis=0), color=SKY, alpha=0.3, linewidth=0)
-        )  # type: ignore[arg-type]
+        low, high = np.quantile(ap, [0.25, 0.75], axis=0)
+        lines.append(ax.fill_between(thresholds, low, high, color=SKY, alpha=0.3, linewidth=0))
         labels.append("middle half of the classes")
     ax.set(ylim=(0, 1.02), xlabel="IoU threshold", ylabel="AP", title="mAP against the IoU threshold")
     _legend(ax, lines, labels)

@@ -27,6 +27,9 @@ class Ranked(NamedTuple):
     hit: Bools
     miss: Bools
 
+    def take(self, chosen: Ints | slice) -> "Ranked":
+        return self._make(column[chosen] for column in self)
+
 
 class Evaluation:
     """The curves and metrics of a match table. Diagnoses add to `notices`."""
@@ -105,7 +108,7 @@ class Evaluation:
     def sweep(self, label: int | None = None, at: Floats | None = None) -> Sweep:
         """The counts at each threshold, for one class or for all together."""
         part = slice(None) if label is None else self.span(label)
-        _, _, score, hit, miss = (column[part] for column in self.ranked)
+        _, _, score, hit, miss = self.ranked.take(part)
         objects = self.objects[0].sum() if label is None else self.objects[0, label]
         return Sweep.of(score[hit], score[miss], int(objects), at)
 
@@ -125,7 +128,7 @@ class Evaluation:
         """The detections that count at the operating point."""
         ranked = self.ranked
         chosen = np.flatnonzero((ranked.score >= self.threshold) & (ranked.hit | ranked.miss))
-        return Ranked(*(column[chosen] for column in ranked))
+        return ranked.take(chosen)
 
     @cached_property
     def class_counts(self) -> tuple[Ints, Ints, Ints]:

@@ -57,7 +57,7 @@ class Resampler:
         room, bounds = len(self._table[2]) + 1000, np.empty(len(self._table[0]) + 1, np.int64)
         while True:
             room += room // 2
-            before, hit, miss = (np.empty(room, dtype) for dtype in (np.int32, np.uint16, np.uint16))
+            before, hit, miss = np.empty(room, np.int32), np.empty(room, np.uint16), np.empty(room, np.uint16)
             if kernel.repeat_steps(weights, *self._table, bounds, before, hit, miss):
                 break
         steps = curves.Steps(bounds[:-1], bounds[1:], before, before, hit, miss)

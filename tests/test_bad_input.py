@@ -1,0 +1,155 @@
+"""Damaged and outsized input ends in a result or an `InputError`, quickly."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+
+import numpy as np
+import pytest
+from support import SAMPLES, command, datasets, save, writers
+
+import detmap
+from detmap import InputError
+
+TRUTH, FOUND = datasets.plausible(1, images=3)
+JUNK = [
+    b"",
+    b"-",
+    b"1e999",
+    b"NaN",
+    b"null",
+    b"\x00",
+    b"\xff",
+    b'"',
+    b"[",
+    b"]",
+    b"{}",
+    b"<",
+    b"&a;",
+    b",",
+    b"\n",
+    b" ",
+    b"9" * 25,
+    b"0",
+]
+ROUNDS = int(os.environ.get("DETMAP_FUZZ_ROUNDS", "60"))
+
+
+def mutate(data, rng):
+    at, span = rng.integers(len(data) + 1), rng.choice([0, 1, 3, 20])
+    choice = rng.integers(6)
+    if choice == 0:
+        return data[:at]
+    if choice == 1:
+        return data[:at] + data[rng.integers(len(data) + 1) :]
+    if choice == 2 and (numbers := list(re.finditer(rb'[\d.]+|"\w*"', data))):
+        at, end = numbers[rng.integers(len(numbers))].span()
+        span = end - at
+    return data[:at] + JUNK[rng.integers(len(JUNK))] + data[at + span :]
+
+
+def fuzz(folder, paths, options):
+    rng = np.random.default_rng(len(str(paths[0].name)))
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    outcomes = 0
+    for _ in range(ROUNDS):
+        victim = files[rng.integers(len(files))]
+        clean = victim.read_bytes()
+        victim.write_bytes(mutate(clean, rng))
+        with contextlib.suppress(InputError):
+            json.dumps(detmap.evaluate(*paths, explain=True, **options).to_dict(), allow_nan=False)
+            outcomes += 1
+        with contextlib.suppress(InputError):
+            json.dumps(detmap.inspect(next(path for path in paths if path.is_relative_to(folder))), allow_nan=False)
+        victim.write_bytes(clean)
+    assert outcomes < ROUNDS, "no damage was ever refused"
+
+
+@pytest.mark.parametrize("write", writers.TRUTHS)
+def test_damaged_ground_truth(write, tmp_path):
+    (first, options), (second, _) = write(tmp_path / "truth", TRUTH), writers.full_coco(tmp_path, TRUTH, FOUND)
+    fuzz(tmp_path / "truth", (first, second), options)
+
+
+@pytest.mark.parametrize("write", writers.DETECTIONS)
+def test_damaged_detections(write, tmp_path):
+    (first, _), (second, options) = writers.coco(tmp_path, TRUTH), write(tmp_path / "found", TRUTH, FOUND)
+    fuzz(tmp_path / "found", (first, second), options)
+
+
+@pytest.mark.parametrize(("iou_type", "make"), [("segm", datasets.with_masks), ("keypoints", datasets.with_keypoints)])
+def test_damaged_shapes(iou_type, make, tmp_path):
+    paths = [save(tmp_path / f"{index}.json", side) for index, side in enumerate(make(0))]
+    fuzz(tmp_path, paths, {"iou_type": iou_type})
+
+
+def test_damaged_dota(tmp_path):
+    save(tmp_path / "labels" / "P1.txt", "gsd:0.1\n0 0 10 0 10 10 0 10 plane 0\n20 20 30 25 25 35 15 30 ship 1\n")
+    save(tmp_path / "found" / "Task1_plane.txt", "P1 0.9 0 0 10 0 10 9 0 9\nP1 0.4 1 1 9 9 9 1 1 9\n")
+    fuzz(tmp_path, (tmp_path / "labels", tmp_path / "found"), {})
+
+
+LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10 if n else "ha"}">' for n in range(10))
+ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]\n" for n in range(1, 12))
+HOSTILE = {
+    "nested.json": ('{"info": ' + "[" * 200_000, "nested"),
+    "nested.xml": ("<annotation>" + "<a>" * 5000 + "</a>" * 5000 + "</annotation>", "256 levels"),
+    "laughs.xml": (f"<!DOCTYPE annotation [{LAUGHS}]><annotation><filename>&e9;</filename></annotation>", "entities"),
+    "reads.xml": (
+        '<!DOCTYPE annotation [<!ENTITY x SYSTEM "secret.txt">]><annotation><filename>&x;</filename></annotation>',
+        "entities",
+    ),
+    "aliases.yaml": (ALIASES + "names: *a11\nval: images\n", "100 aliases"),
+    "nested.yaml": ("names: " + "[" * 500 + "]" * 500, "50 levels"),
+    "runs.yaml": ("names: !!python/object/apply:os.mkdir [ran]\nval: images\n", "Python tag"),
+    "video.xml": (
+        "<annotations><meta><task><start_frame>0</start_frame><stop_frame>99999999999</stop_frame></task></meta><track/></annotations>",
+        "frames",
+    ),
+}
+
+
+def capped():
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+
+def refused(*arguments, cwd=None):
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # its buffers would count against the cap
+    run = command(
+        *arguments, "--threads", 2, cwd=cwd, env=one_thread, preexec_fn=capped if sys.platform == "linux" else None
+    )
+    assert (run.returncode, run.stdout) == (2, "")
+    assert "Traceback" not in run.stderr
+    return run.stderr
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_hostile_files_under_a_cap(name, tmp_path):
+    content, words = HOSTILE[name]
+    save(tmp_path / "secret.txt", "password")
+    said = refused("evaluate", save(tmp_path / name, content), SAMPLES / "model_a.json", cwd=tmp_path)
+    assert words in said
+    assert "password" not in said
+    assert not (tmp_path / "ran").exists()
+
+
+def test_limits_under_a_cap(tmp_path):
+    truth, found = SAMPLES / "truth.json", SAMPLES / "model_a.json"
+    assert "1,000 thresholds" in refused("evaluate", truth, found, "--iou", "0.1:0.9:0.000000001")
+    row = json.dumps({"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.5})
+    assert "limit of 200,000" in refused("evaluate", truth, save(tmp_path / "many.jsonl", f"{row}\n" * 200_001))
+    with open(tmp_path / "huge.json", "wb") as file:
+        file.truncate(17 << 30)
+    assert "larger than the limit" in refused("evaluate", tmp_path / "huge.json", found)
+    (tmp_path / "huge.json").unlink()
+    objects = [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9]}] * 20_000
+    pile = (
+        save(tmp_path / "pile.json", datasets.coco([1], objects, [1])),
+        save(tmp_path / "pile.jsonl", f"{row}\n" * 20_000),
+    )
+    assert "50,000,000 pairs" in refused("evaluate", *pile, "--protocol", "voc12")
