@@ -1,11 +1,16 @@
 """detmap scores object detectors: the benchmark's own number, from the files you already have."""
 
-from detmap.api import compare, evaluate, inspect, read_detections, read_ground_truth
-from detmap.data import Detections, GroundTruth
-from detmap.errors import DetmapWarning, InputError, Notice
-from detmap.evaluator import Evaluator
-from detmap.result import Comparison, Result
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from detmap.version import VERSION
+
+if TYPE_CHECKING:
+    from detmap.api import compare, evaluate, inspect, read_detections, read_ground_truth
+    from detmap.data import Detections, GroundTruth
+    from detmap.errors import DetmapWarning, InputError, Notice
+    from detmap.evaluator import Evaluator
+    from detmap.result import Comparison, Result
 
 __version__ = VERSION
 __all__ = [
@@ -23,3 +28,15 @@ __all__ = [
     "read_detections",
     "read_ground_truth",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Each name loads its module when first used, so that a job imports only what it runs."""
+    for module in ("errors", "data", "result", "api", "evaluator") if name in __all__ else ():
+        if name in (names := vars(import_module(f"{__name__}.{module}"))):
+            return globals().setdefault(name, names[name])
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

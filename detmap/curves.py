@@ -145,7 +145,7 @@ def trace(steps: Steps, objects: Ints, thresholds: int, rule: Interpolation, *, 
 
 def mean_ap(bounds: Ints, false_before: Ints, objects: Ints, rule: Interpolation) -> float:
     """mAP at one threshold, from each class's hits alone: how many false positives rank ahead of each."""
-    hit, before = np.ones(len(false_before), np.uint16), false_before.astype(np.int32)
+    hit, before = np.ones(len(false_before), np.uint16), np.asarray(false_before, np.int32)
     ap = trace(Steps(bounds[:-1], bounds[1:], before, before, hit, hit - 1), objects[None], 1, rule).ap[0, objects > 0]
     return float(ap.mean()) if ap.size else float("nan")
 

@@ -13,6 +13,7 @@ from detmap.data.rows import CROWD, DIFFICULT, REGION, UNLABELLED
 from detmap.errors import InputError
 from detmap.geometry import geometry_of
 from detmap.grouping import Groups, group, look_up, sort_within
+from detmap.kernels import curves as counting
 from detmap.kernels import matcher
 from detmap.kernels import pairs as search
 from detmap.protocols import Protocol
@@ -21,6 +22,7 @@ Value = TypeVar("Value")
 
 _SCOPES = {"image and class": kernels.IN_IMAGE_AND_CLASS, "image": kernels.IN_IMAGE, "class": kernels.IN_CLASS}
 _DROPS = {"nothing": kernels.NOTHING, "no area": kernels.NO_AREA, "no extent": kernels.NO_EXTENT}
+EACH_ONCE = np.empty(0, np.int32)  # in place of image weights
 _ABSORBS = kernels.SECOND_TIER | kernels.REUSABLE | kernels.OVER_DETECTION
 _CROWD_TRAITS = {"region": _ABSORBS, "group": _ABSORBS | kernels.GROUP}
 
@@ -31,6 +33,10 @@ class Pairs(NamedTuple):
     found: Ints
     truth: Ints
     overlap: Floats
+
+    @classmethod
+    def join(cls, parts: list["Pairs"]) -> "Pairs":
+        return cls(*map(np.concatenate, zip(*parts)))
 
     def take(self, chosen: Ints) -> "Pairs":
         return Pairs(self.found.take(chosen), self.truth.take(chosen), self.overlap.take(chosen))
@@ -54,6 +60,15 @@ class Objects(NamedTuple):
     def counted(self, area: int = 0) -> Bools:
         return np.asarray(self.ignored_in & (1 << area) == 0)
 
+    def tally(self, scene: Scene, weights: Ints | None = None) -> Ints:
+        """(A, K) how many count, with each image as often as its weight says."""
+        truth = scene.truth
+        counts = np.zeros((len(scene.protocol.area_ranges), len(truth.classes.keys)), np.int64)
+        counting.count_objects(
+            truth.label, truth.image, self.ignored_in, EACH_ONCE if weights is None else weights, counts
+        )
+        return counts
+
 
 class Matches(NamedTuple):
     """The one table that every figure is read from. A *contender* is a detection that overlaps an object enough.
@@ -67,8 +82,8 @@ class Matches(NamedTuple):
         tied: (M,) which places in `order` have the class and score of the one before.
         ranking: the outcomes in that order.
         contenders: (C,) the detection in each row of the ranking's `hits` and `misses`.
-        pairs: each contender beside each object that it could take.
-        won: (P, L) the thresholds at which a pair is a match, lane by lane.
+        settled: in pieces, each contender beside each object that it could take, and (P, L) the thresholds at
+            which such a pair is a match, lane by lane.
     """
 
     scene: Scene
@@ -81,13 +96,16 @@ class Matches(NamedTuple):
     tied: Bools
     ranking: Ranking
     contenders: Ints
-    pairs: Pairs
-    won: Ints
+    settled: list[tuple[Pairs, Ints]]
+
+    def pairs(self) -> tuple[Pairs, Ints]:
+        """`settled` in one piece."""
+        return Pairs.join([pairs for pairs, _ in self.settled]), np.concatenate([won for _, won in self.settled])
 
     def matched(self, threshold: int, area: int = 0) -> Pairs:
         """The pairs that are matches at a threshold, those with ignored objects included."""
         lane, bit = self.ranking.locate(threshold, area)
-        return self.pairs.take(np.flatnonzero(self.won[:, lane] & bit))
+        return Pairs.join([pairs.take(np.flatnonzero(won[:, lane] & bit)) for pairs, won in self.settled])
 
     def images_with(self, chosen: Bools) -> Bools:
         """Which images have any of some detections."""
@@ -144,7 +162,7 @@ def find_pairs(scene: Scene, objects: Objects, rows: Ints, floor: float, *, any_
         room = count
     detections, targets, overlap = pairs.found[:count], pairs.truth[:count], pairs.overlap[:count]
     over_found = objects.traits[targets] & kernels.OVER_DETECTION != 0
-    overlap = geometry.overlaps(truth, found, (targets, detections), over_found, overlap)
+    overlap = geometry.overlaps(truth, found, (targets, detections), over_found, overlap, floor)
     return Pairs(detections, targets, overlap).take(np.flatnonzero(overlap >= floor))
 
 
@@ -169,7 +187,7 @@ def match(scene: Scene, objects: Objects | None = None, finder: Callable[[Ints],
     cuts = _score_cuts(found.scores, classes)
     pile, pair_counts, inversions = np.empty(len(found), np.int32), [], []
 
-    def settle(task: tuple[int, int]) -> tuple[Ints, ...]:
+    def settle(task: tuple[int, int]) -> tuple[list[Ints], tuple[Pairs, Ints]]:
         kept = np.empty(by_image.bounds[task[1]] - by_image.bounds[task[0]], np.int32)
         count, inverted = search.rank_detections(
             *(*task, by_image.bounds, by_image.rows, found.label, found.scores, areas, found.boxes),
@@ -186,24 +204,19 @@ def match(scene: Scene, objects: Objects | None = None, finder: Callable[[Ints],
             *(*pairs, found.scores, fate, known.traits, known.ignored_in, flagged_traits, thresholds),
             *(rules.falls_back, rules.last_wins, taken, won, *table),
         )
-        return *(column[:count] for column in table), won, *pairs
+        return [column[:count] for column in table], (pairs, won)
 
     parts = parallel.thread_map(settle, parallel.split(by_image.bounds + known.by_image.bounds), "matching")
-    columns = list(zip(*parts))
-    del parts
+    contenders, hits, misses = (np.concatenate([table.pop(0) for table, _ in parts]) for _ in range(3))
     rows, bounds = group(pile, classes * (len(cuts) + 1) + 1, by_image.rows)
     piles = Groups(rows[: bounds[-2]], bounds[:-1])
-    contenders, hits, misses, won, *pairs = (np.concatenate(columns.pop(0)) for _ in range(len(columns)))
     tied = sort_within(piles, found.scores, falling=True)
-    fate[contenders] = np.arange(len(contenders))
-    counts = [np.bincount(truth.label[known.counted(a)], minlength=classes) for a in range(len(ranges))]
+    fate[contenders] = np.arange(len(contenders), dtype=np.int32)
     bounds = np.ascontiguousarray(piles.bounds[:: len(cuts) + 1])
-    ranking = Ranking(
-        bounds, look_up(fate, piles.rows, pile), hits, misses, np.array(counts, np.int64), len(thresholds)
-    )
+    ranking = Ranking(bounds, look_up(fate, piles.rows, pile), hits, misses, known.tally(scene), len(thresholds))
     return Matches(
         *(scene, known, by_image, tied_in_image, any(inversions), rank),
-        *(piles.rows, tied, ranking, contenders, Pairs(*pairs), won),
+        *(piles.rows, tied, ranking, contenders, [settled for _, settled in parts]),
     )
 
 

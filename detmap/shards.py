@@ -21,7 +21,7 @@ class Overlaps(NamedTuple):
 
     @classmethod
     def of(cls, matches: Matches) -> "Overlaps":
-        scene, pairs = matches.scene, matches.pairs
+        scene, pairs = matches.scene, matches.pairs()[0]
         given = scene.joined.truth
         by_image, place = group(given.image, len(given.images.keys)), np.empty(len(given), np.int32)
         place[by_image.rows] = by_image.places()

@@ -30,13 +30,14 @@ def locate(wanted: Images, table: Images, origin: str) -> Ints:
 
 
 def _attempts(wanted: Images, table: Images, origin: str) -> Iterator[Ints]:
-    titles = wanted.names or list(map(str, wanted.keys))
-    names = table.names if table.names and (not wanted.numbered or len(set(table.names)) == len(table.names)) else None
+    repeated = wanted.numbered and wanted.names and table.names and len(set(table.names)) < len(table.names)
+    names = None if repeated else table.names
     both_named = bool(wanted.names and names)
     if table.numbered and wanted.numbered and not both_named:
         yield (by_id := positions(wanted.keys, table.keys))
         if not wanted.names and 0 < (by_id >= 0).sum() >= len(by_id) / 2:
             return  # these are ids, and the others are wrong
+    titles = wanted.names or list(map(str, wanted.keys))
     if names:  # an id may be a file's stem, as in Ultralytics' predictions.json
         yield match_names(titles, names, origin)
     if table.aliases:
@@ -175,6 +176,8 @@ def picture_files(images: Images) -> tuple[Ints, list[str]]:
 def with_measured_sizes(truth: Side, found: Other) -> tuple[Side, Other]:
     """Fill in unknown image sizes from masks, and from the image files."""
     images, sizes = truth.images, truth.images.sizes.copy()
+    if not np.isnan(sizes).any():
+        return truth, found
     for side in (truth, found):
         if side.masks:
             rows = np.flatnonzero((side.masks.polygon == 0) & np.isnan(sizes[side.image, 0]))[::-1]

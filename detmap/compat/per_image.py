@@ -15,6 +15,7 @@ def to_dicts(run: Run, params: Any) -> list[dict[str, Any] | None]:
     matches, images = run.matches, np.int64(len(params.imgIds))
     truth, found, ranking = matches.scene.truth, matches.scene.found, matches.ranking
     class_ids, ranges = params.catIds if params.useCats else [-1], len(params.areaRng)
+    pairs, won = matches.pairs()
     word, bit = np.divmod(np.arange(ranking.thresholds), WORD)
 
     # A cell is one class in one image.
@@ -36,10 +37,10 @@ def to_dicts(run: Run, params: Any) -> list[dict[str, Any] | None]:
     for area, ends in enumerate(params.areaRng):
         lanes = area * ranking.words + word
         ignored = (~matches.objects.counted(area)).astype(np.int64)
-        pair, threshold = np.nonzero(matches.won[:, lanes] >> bit & 1)
+        pair, threshold = np.nonzero(won[:, lanes] >> bit & 1)
         found_match, truth_match = np.zeros((len(bit), len(rows))), np.zeros((len(bit), len(truth)))
-        found_match[threshold, column[matches.pairs.found[pair]]] = truth_ids[matches.pairs.truth[pair]]
-        truth_match[threshold, matches.pairs.truth[pair]] = found_ids[matches.pairs.found[pair]]
+        found_match[threshold, column[pairs.found[pair]]] = truth_ids[pairs.truth[pair]]
+        truth_match[threshold, pairs.truth[pair]] = found_ids[pairs.found[pair]]
         found_ignored = np.tile(fate >> area & 1 == 0, (len(bit), 1))
         found_ignored[:, fate >= 0] = ((ranking.hits | ranking.misses)[fate[fate >= 0]][:, lanes] >> bit & 1 == 0).T
         order = np.lexsort((ignored, truth_cell))

@@ -14,6 +14,7 @@ from detmap.data import Classes, Detections, GroundTruth, Images, Rows, Source
 from detmap.data.builder import Batch
 from detmap.data.ids import encode, positions
 from detmap.data.masks import Masks
+from detmap.data.rows import no_boxes
 from detmap.errors import InputError
 from detmap.geometry import geometry_of
 from detmap.grouping import look_up
@@ -34,7 +35,12 @@ def run(truth_api: Any, found_api: Any, params: Any) -> Run:
     geometry, image_ids = params.iouType, np.asarray(params.imgIds).tolist()
     class_ids = np.asarray(params.catIds).tolist()
     usual = 0 < len(params.areaRng) <= limits.AREA_RANGES + 1 and len(params.iouThrs) and image_ids and class_ids
-    if not usual or len(set(class_ids)) < len(class_ids) or (geometry == "keypoints" and not params.useCats):
+    if (
+        not usual
+        or (np.diff(params.recThrs) < 0).any()
+        or len(set(class_ids)) < len(class_ids)
+        or (geometry == "keypoints" and not params.useCats)
+    ):
         raise InputError("these parameters are pycocotools' own")
     rules = Protocol(
         "coco",
@@ -85,7 +91,7 @@ def _rows(kind: Any, columns: Batch, images: Images, classes: Classes) -> Any:
     rows = kind.of(
         **{"source": Source("annotations"), "images": images, "classes": classes, "box_format": "xywh", **codes},
         **{name: columns[name] for name in ("areas", "keypoints", "flags", "scores") if name in columns},
-        boxes=columns.get("boxes", np.broadcast_to(np.nan, (len(codes["image"]), 4))),
+        boxes=columns.get("boxes", no_boxes(len(codes["image"]))),
         masks=Masks.assemble(columns) if "mask_polygon" in columns else None,
     )
     Detections.checked(rows) if kind is Detections else Rows.checked(rows)

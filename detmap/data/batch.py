@@ -14,6 +14,7 @@ from detmap.data.masks import BadRecord, Masks, masks_from_caller, pack_masks
 from detmap.data.rows import CROWD, DIFFICULT, box_rows, keypoint_rows
 from detmap.errors import InputError, quote
 
+_NUMBERS = ("boxes", "scores", "areas", "keypoints")
 _FLAGS = {"iscrowd": CROWD, "difficult": DIFFICULT, "ignore": DIFFICULT}
 
 
@@ -161,7 +162,7 @@ def join(parts: Sequence[Packed]) -> dict[str, Any]:
     for name in filled[0].keys() - {"label"}:
         try:
             pieces = [part[name] for part in filled]
-            columns[name] = np.concatenate(pieces, dtype=np.float64 if pieces[0].dtype.kind == "f" else None)
+            columns[name] = np.concatenate(pieces, dtype=np.float64 if name in _NUMBERS else None)
         except (KeyError, ValueError):
             shapes = sorted({part[name].shape[1] if name in part else 0 for part in filled})
             raise InputError(

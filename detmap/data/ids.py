@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,9 +92,9 @@ def encode(raw: RawIds, name: str, clean: Callable[[Any], Id] = canonical) -> tu
     """Each row's position among the distinct ids, and those ids in order of first sight."""
     codes = np.empty(len(raw.values), np.int32)
     room = 1 << 10
-    while (count := sorting.number_ids(raw.values, codes, distinct := np.empty(room, np.int64))) < 0:
+    while (found := sorting.number_ids(raw.values, codes, distinct := np.empty(room, np.int64))) < 0:
         room *= 8
-    keys = distinct[:count].tolist()
+    keys = distinct[:found].tolist()
     if not raw.others:
         return codes, keys
     escapes = ESCAPE + len(raw.others)
@@ -107,8 +108,7 @@ def encode(raw: RawIds, name: str, clean: Callable[[Any], Id] = canonical) -> tu
 
 def positions(keys: Iterable[Any], table: Iterable[Any]) -> Ints:
     """Where each key stands in the table, or -1."""
-    index = {key: position for position, key in enumerate(table)}
-    return np.array([index.get(key, -1) for key in keys], np.int32)
+    return np.fromiter(map(dict(zip(table, count())).get, keys, repeat(-1)), np.int32)
 
 
 def sorted_ids(keys: Iterable[Id]) -> list[Id]:

@@ -10,6 +10,8 @@ from detmap.arrays import Array, Floats, Ints, offsets
 from detmap.data.convert import to_array
 from detmap.kernels import gather
 
+_UNFIT = f"the mask's size must be a height and a width of at most {limits.MASK_PIXELS:,} pixels in all."
+
 
 class BadRecord(Exception):
     """A fault in one record of a batch. Whoever knows where the batch came from names the place."""
@@ -29,37 +31,42 @@ class Masks(NamedTuple):
 
     Attributes:
         span: (N, 2) the mask's range in `text`, or for polygons in `part_starts`.
-        size: (N, 2) width and height; 0 for polygons until their image's size is known.
+        size: (N, 2) width and height; for polygons, once they are measured.
         polygon: (N,) 1 for polygons, 0 for RLE.
         text: every RLE string, end to end.
-        points: every polygon's x, y, x, y, ..., end to end.
+        points: every polygon's x, y, x, y, ..., end to end; as `to_single` gives them, unless normalized.
         part_starts: where each polygon starts in `points`.
-        normalized: whether the points are shares of the image's size.
         room: (N,) the most edges that each mask can have, once it has been measured.
+        pixels: (N,) likewise its area; NaN for a polygon that has not been drawn.
     """
 
     span: Ints
     size: Ints
     polygon: Ints
     text: Ints
-    points: Floats
+    points: Array
     part_starts: Ints
-    normalized: bool = False
     room: Ints | None = None
+    pixels: Floats | None = None
 
     @classmethod
-    def assemble(cls, columns: Mapping[str, Array], *, normalized: bool = False) -> "Masks":
+    def assemble(cls, columns: Mapping[str, Array]) -> "Masks":
         """From the columns that `pack_masks` gives, which may be those of many batches joined."""
         polygon, length = columns["mask_polygon"], columns["mask_length"]
         ends = np.where(polygon, np.cumsum(length * polygon), np.cumsum(length * (1 - polygon)))
         span, starts = np.column_stack([ends - length, ends]), offsets(columns["mask_part_length"])
-        return cls(
-            span, columns["mask_size"], polygon, columns["mask_text"], columns["mask_points"], starts, normalized
-        )
+        return cls(span, columns["mask_size"], polygon, columns["mask_text"], columns["mask_points"], starts)
+
+    @property
+    def normalized(self) -> bool:
+        """Whether the points are shares of the image's size."""
+        return bool(self.points.dtype == np.float64)
 
     def take(self, rows: Ints | slice) -> "Masks":
-        room = None if self.room is None else self.room[rows]
-        return self._replace(span=self.span[rows], size=self.size[rows], polygon=self.polygon[rows], room=room)
+        room, pixels = (
+            (None, None) if self.room is None or self.pixels is None else (self.room[rows], self.pixels[rows])
+        )
+        return Masks(self.span[rows], self.size[rows], self.polygon[rows], *self[3:6], room, pixels)
 
     def to_coco(self, row: int) -> Any:
         """One mask as a COCO ``segmentation``."""
@@ -69,41 +76,40 @@ class Masks(NamedTuple):
         return {"size": [height, width], "counts": self.text[start:end].tobytes().decode()}
 
 
-def pack_masks(masks: Sequence[Any]) -> dict[str, Array]:
+def pack_masks(masks: Sequence[Any], *, normalized: bool = False) -> dict[str, Array]:
     """Columns from masks, each a list of polygons or something with the `size` and `counts` of an RLE."""
-    polygon = np.array([type(mask) is list for mask in masks], np.uint8)
-    outline_rows, rle_rows = np.flatnonzero(polygon), np.flatnonzero(polygon == 0)
-    outlines, rles = [masks[row] for row in outline_rows.tolist()], [masks[row] for row in rle_rows.tolist()]
-
-    size, length = np.zeros((len(masks), 2)), np.empty(len(masks), np.int32)
-    gather.vectors(rles, "size", stated := np.zeros((len(rles), 2)))
-    size[rle_rows] = stated[:, ::-1]
-    if (unfit := ~((stated >= 1).all(axis=1) & (stated.prod(axis=1) <= limits.MASK_PIXELS))).any():
-        cause = f"the mask's size must be a height and a width of at most {limits.MASK_PIXELS:,} pixels in all."
-        raise BadRecord(int(rle_rows[unfit.argmax()]), cause)
-    texts = [
-        rle.counts if type(rle.counts) is str else _compress(rle, row) for row, rle in zip(rle_rows.tolist(), rles)
-    ]
-    length[rle_rows] = list(map(len, texts))
-
-    # Fewer than three points enclose nothing.
-    outlines = [[part for part in outline if len(part) > 4] for outline in outlines]
-    length[outline_rows] = list(map(len, outlines))
-    parts = [part for outline in outlines for part in outline]
+    polygon, size, length = np.empty(len(masks), np.uint8), np.ones((len(masks), 2)), np.empty(len(masks), np.int32)
+    texts, parts = gather.masks(list(masks), polygon, size, length, _compress)
+    if (unfit := _unfit(size[:, 0], size[:, 1])).any():
+        raise BadRecord(int(unfit.argmax()), _UNFIT)
     part_length = np.array(list(map(len, parts)), np.int32)
     gather.flatten(parts, points := np.empty(part_length.sum()))
     if (part_length % 2).any() or not np.abs(points).max(initial=0) <= limits.POLYGON_COORDINATE:
         wild = [len(part) % 2 or not np.abs(part).max() <= limits.POLYGON_COORDINATE for part in parts]
-        row = np.repeat(outline_rows, length[outline_rows])[np.flatnonzero(wild)[0]]
-        raise BadRecord(int(row), "a polygon must be x, y pairs, with no NaN or infinity and none beyond 1e8.")
+        row = np.repeat(np.arange(len(masks)), length * polygon)[np.flatnonzero(wild)[0]]
+        raise BadRecord(int(row), "a polygon must be x, y pairs, with no NaN or infinity and none beyond 1e6.")
     return {
         "mask_polygon": polygon,
         "mask_size": size.astype(np.int32),
         "mask_length": length,
         "mask_text": np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8),
-        "mask_points": points,
+        "mask_points": points if normalized else to_single(points),
         "mask_part_length": part_length,
     }
+
+
+def to_single(points: Floats) -> Array:
+    """Pixel coordinates in half the memory, each still on its own point of the rasteriser's grid of fifths."""
+    single = points.astype(np.float32)
+    moved = np.flatnonzero(np.trunc(5 * points + 0.5) != np.trunc(5 * single.astype(np.float64) + 0.5))
+    single[moved] = np.nextafter(
+        single[moved], np.where(single[moved] < points[moved], np.inf, -np.inf).astype(np.float32)
+    )
+    return single
+
+
+def _unfit(width: Any, height: Any) -> Any:
+    return (width < 1) | (height < 1) | (width * height > limits.MASK_PIXELS)
 
 
 def _compress(rle: Rle, row: int) -> str:
@@ -112,6 +118,8 @@ def _compress(rle: Rle, row: int) -> str:
     from pycocotools import mask as codec
 
     height, width = map(int, rle.size)
+    if _unfit(width, height):
+        raise BadRecord(row, _UNFIT)
     if sum(rle.counts) != height * width or min(rle.counts) < 0:
         raise BadRecord(row, f"the RLE is corrupt: its counts do not add up to {height} x {width}. Encode it again.")
     packed = codec.frPyObjects({"size": [height, width], "counts": list(rle.counts)}, height, width)

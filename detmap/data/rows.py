@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from detmap import limits
+from detmap import limits, parallel
 from detmap.arrays import Array, Bools, Floats, Ints
 from detmap.data import boxes as layouts
 from detmap.data.convert import to_column, to_floats
@@ -96,7 +96,7 @@ class Rows:
 
     def take(self, rows: Ints) -> Self:
         fields = vars(self)
-        chosen = {name: fields[name].take(rows, axis=0) for name in self._PER_ROW if fields.get(name) is not None}
+        chosen = {name: _take(fields[name], rows) for name in self._PER_ROW if fields.get(name) is not None}
         return self.but(**chosen, masks=self.masks and self.masks.take(rows), row=self.input_rows(rows))
 
     def area_of(self, rows: Ints | slice = slice(None)) -> Floats:
@@ -155,6 +155,7 @@ class Rows:
         for name, column in [("box", self.boxes), ("keypoints", self.keypoints), ("rotated box", self.corners)]:
             if (
                 column is None
+                or (boxless and not column.strides[0])
                 or -limits.COORDINATE <= column.min(initial=0) <= column.max(initial=0) <= limits.COORDINATE
             ):
                 continue
@@ -180,18 +181,24 @@ class Rows:
     def _from_caller(
         cls, name: str, ids: Any, labels: Any, boxes: Any, box_format: str | None, masks: Any, keypoints: Any
     ) -> Self:
-        image, image_keys = encode(from_caller(ids, "image_ids"), "image_ids")
-        label, class_keys = encode(from_caller(labels, "labels"), "labels")
         layout = layouts.check_layout(box_format or "xyxy")
         if boxes is None and masks is None and keypoints is None:
             raise InputError(f"{name}: give boxes, masks or keypoints.")
+        raw_images, raw_labels = from_caller(ids, "image_ids"), from_caller(labels, "labels")
+        jobs: list[Any] = [
+            lambda: no_boxes(len(raw_images.values)) if boxes is None else box_rows(boxes, layout),
+            lambda: encode(raw_images, "image_ids"),
+            lambda: encode(raw_labels, "labels"),
+        ]
+        with parallel.using(1 if len(raw_images.values) < parallel.ROWS_A_TASK else None):
+            table, (image, image_keys), (label, class_keys) = parallel.thread_map(lambda job: job(), jobs)
         rows = cls.of(
             source=Source(name, layout_stated=box_format is not None),
             images=Images.of_ids(image_keys),
             classes=Classes(class_keys),
             image=image,
             label=label,
-            **shapes(np.full((len(image), 4), np.nan) if boxes is None else box_rows(boxes, layout), layout),
+            **shapes(table, layout),
             keypoints=None if keypoints is None else keypoint_rows(keypoints),
         )
         try:
@@ -204,6 +211,15 @@ class Rows:
             if values is not None and len(values) != len(image):
                 raise InputError(f"{name}: {len(values)} {column} for {len(image)} image_ids. Give one of each a row.")
         return rows
+
+
+def no_boxes(count: int) -> Floats:
+    """The boxes of rows that have only other shapes, in no memory."""
+    return np.broadcast_to(np.nan, (count, 4))
+
+
+def _take(column: Array, rows: Ints) -> Array:
+    return column.take(rows, axis=0) if column.strides[0] else np.array(column[rows], order="C")
 
 
 Side = TypeVar("Side", bound=Rows)

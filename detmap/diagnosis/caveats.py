@@ -4,7 +4,7 @@ import numpy as np
 
 from detmap import curves
 from detmap.alignment.layouts import impossible_share
-from detmap.arrays import Array, Floats, Ints, offsets, spans
+from detmap.arrays import Array, Floats, Ints
 from detmap.data import GroundTruth, Rows
 from detmap.data.boxes import extents
 from detmap.data.rows import CROWD, DIFFICULT
@@ -146,22 +146,11 @@ def swaying_ties(evaluation: Evaluation) -> Notice | None:
     matches, steps, classes = evaluation.matches, evaluation.steps, evaluation.objects.shape[1]
     lane, bit = matches.ranking.locate(evaluation.protocol.operating_index)
     starts, ends = (column[lane * classes : (lane + 1) * classes] for column in (steps.starts, steps.ends))
-    live = spans(starts, ends - starts)
-    hit = np.flatnonzero(steps.hit[live] & bit)
-    place = steps.place[live[hit]]
-    kernel.tie_runs(matches.tied.view(np.uint8), place, runs := np.empty((len(place), 2), np.int64))
-    # The others in a run are taken for false positives, though a few may be ignored.
-    ahead, behind = place - runs[:, 0], runs[:, 1] - place - 1
-    if len(tied := np.flatnonzero(ahead + behind)):
-        ahead[tied] -= tied - np.searchsorted(place, runs[tied, 0])
-        behind[tied] -= np.searchsorted(place, runs[tied, 1]) - tied - 1
-    if not (ahead.any() or behind.any()):
+    bounds, (fewest, most) = np.empty(classes + 1, np.int64), np.empty((2, (ends - starts).sum()), np.int32)
+    if not kernel.bracket_ties(starts, ends, *steps[2:], bit, matches.tied.view(np.uint8), bounds, fewest, most):
         return None
-    misses, bounds = offsets(steps.miss[live] & bit != 0), np.searchsorted(hit, offsets(ends - starts))
-    before = steps.before[live[hit]] + misses[hit] - np.repeat(misses[offsets(ends - starts)[:-1]], np.diff(bounds))
     best, worst = (
-        curves.mean_ap(bounds, false.clip(0), evaluation.objects[0], evaluation.rule)
-        for false in (before - ahead, before + behind)
+        curves.mean_ap(bounds, ahead[: bounds[-1]], evaluation.objects[0], evaluation.rule) for ahead in (fewest, most)
     )
     if best - worst < _SWAY:
         return None

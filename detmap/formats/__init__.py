@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 from detmap.data import Detections, GroundTruth, Rows, Side
 from detmap.data.boxes import numbers_in
 from detmap.errors import InputError, suggestion
+from detmap.formats import coco as coco  # the usual format; the others load when they are tried
 from detmap.formats.files import probes, reading
 from detmap.formats.request import Request
 from detmap.options import Options

@@ -1,5 +1,6 @@
 """Finding and reading the files behind a path."""
 
+import gc
 import os
 import re
 import stat
@@ -38,6 +39,18 @@ def reading(path: str) -> Iterator[None]:
         raise InputError(f"{path}: {NOT_UTF8}") from None
     except RecursionError:
         raise InputError(f"{path}: it is nested deeper than the limit of about 1,000 levels.") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsers make millions of short-lived containers and no cycles, so looking for cycles only costs time."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def too_large(path: str, limit: int) -> InputError:
@@ -156,7 +169,8 @@ class Probe(NamedTuple):
         step = max(1, min(250, (1 << 20) // (typical + 1)))
         chunks = [range(len(self.files))[start : start + step] for start in range(0, len(self.files) or 1, step)]
         builder = Builder()
-        with closing(parallel.process_map(parse, chunks, len(self.files) * (8000 + 10 * typical))) as batches:
+        batches = parallel.process_map(parse, chunks, len(self.files) * (8000 + 10 * typical))
+        with closing(batches), collector_paused():
             for batch in progress.track(batches, f"reading {self.path}", len(chunks)):
                 builder.add(batch)
         return builder.finish()

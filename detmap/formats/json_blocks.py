@@ -16,7 +16,7 @@ from detmap import parallel, progress
 from detmap.data.builder import Batch, Builder
 from detmap.data.masks import BadRecord
 from detmap.errors import InputError
-from detmap.formats.files import HEAD_BYTES, Document
+from detmap.formats.files import HEAD_BYTES, Document, collector_paused
 
 BLOCK_BYTES = 1 << 18  # the decoded objects stay in the cache
 _FIRST_LOOK = 4096
@@ -94,7 +94,8 @@ class ListReader:
         """The columns, and where the list ends. A fault in a record is raised as `BadRecord`, counted from 0."""
         document, builder = self.document, Builder()
         offsets = range(self.start, max(document.size, self.start + 1), BLOCK_BYTES)
-        with closing(parallel.process_map(self._attempt, offsets, document.size - self.start)) as attempts:
+        attempts = parallel.process_map(self._attempt, offsets, document.size - self.start)
+        with closing(attempts), collector_paused():
             blocks = filter(None, progress.track(attempts, f"reading {document.path}", len(offsets)))
             for block in blocks:
                 batch, end, tries = block.batch, None, 0
@@ -142,8 +143,7 @@ class ListReader:
             except msgspec.DecodeError as error:
                 if "trailing characters" not in str(error) or self.lines:
                     raise
-                # Quoting NaN moves bytes, so measure the list with a stand-in of the same length.
-                length = _length_of_list(_NOT_FINITE.sub(lambda match: b"1" * len(match[0]), text))
+                length = _length_of_list(text)
                 records, end = decode(text[:length], self.shape), block.start - 1 + length
             return self.convert(records), end
         except BadRecord as fault:
@@ -158,6 +158,8 @@ class ListReader:
 
 
 def _length_of_list(text: bytes) -> int:
+    for word in (b"NaN", b"Infinity"):  # quoting them would move bytes, so a number of the same length stands in
+        text = text.replace(word, b"1" * len(word))
     try:
         msgspec.json.decode(text, type=msgspec.Raw)
     except msgspec.DecodeError as error:

@@ -8,11 +8,10 @@ import numpy as np
 
 from detmap.arrays import Ints
 from detmap.data import Classes, Detections, GroundTruth, Images, Rows, Source
-from detmap.data.boxes import is_normalized
 from detmap.data.builder import Batch
 from detmap.data.ids import Id, canonical, encode
 from detmap.data.masks import Masks
-from detmap.data.rows import shapes
+from detmap.data.rows import no_boxes, shapes
 from detmap.options import Options
 
 
@@ -62,11 +61,11 @@ class Request(NamedTuple):
             "classes": Classes(class_keys),
             "image": image,
             "label": label,
-            **shapes(columns.get("boxes", np.broadcast_to(np.nan, (len(image), 4))), layout),
+            **shapes(columns.get("boxes", no_boxes(len(image))), layout),
             **{name: columns[name] for name in ("areas", "keypoints", "corners") if name in columns},
         }
         if "mask_polygon" in columns:
-            fields["masks"] = Masks.assemble(columns, normalized=is_normalized(layout))
+            fields["masks"] = Masks.assemble(columns)
         rows: Rows
         if self.truth:
             rows = GroundTruth.of(**fields, flags=columns.get("flags", np.zeros(len(image), np.uint8)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from detmap.arrays import Bools, Ints, offsets, spans
 from detmap.data import Reading, Rows, Source
+from detmap.data.boxes import is_normalized
 from detmap.data.builder import Batch
 from detmap.data.masks import BadRecord, pack_masks
 from detmap.data.tables import IMAGE_SUFFIXES, image_name
@@ -101,7 +102,7 @@ def _shapes(lines: Lines, request: Request, keypoint_shape: tuple[int, int] | No
     columns["boxes"] = boxes
     if request.geometry == "segm":
         lines.require(outlined, f"a class and a polygon under --iou-type segm{score}")
-        columns |= _masks(lines, starts, widths)
+        columns |= _masks(lines, starts, widths, is_normalized(request.layout or USUAL))
     if request.geometry == "keypoints":
         count = keypoint_shape[0] if keypoint_shape else (int(widths[0]) - 4) // 3 if len(widths) else 0
         lines.require(posed & (widths == 4 + count * dimensions), f"a class, a box and {count} keypoints{score}")
@@ -110,9 +111,12 @@ def _shapes(lines: Lines, request: Request, keypoint_shape: tuple[int, int] | No
     return columns, outlined
 
 
-def _masks(lines: Lines, starts: Ints, widths: Ints) -> Batch:
+def _masks(lines: Lines, starts: Ints, widths: Ints, normalized: bool) -> Batch:
     try:
-        return pack_masks([[lines.numbers[start : start + width].tolist()] for start, width in zip(starts, widths)])
+        return pack_masks(
+            [[lines.numbers[start : start + width].tolist()] for start, width in zip(starts, widths)],
+            normalized=normalized,
+        )
     except BadRecord as fault:
         lines.require(np.arange(len(widths)) != fault.index, "a polygon without NaN, infinity or huge numbers")
         raise

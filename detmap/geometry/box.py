@@ -21,16 +21,23 @@ class Box:
 
         Plain detections get no column of areas: the matcher reads them off the boxes.
         """
-        return rows if isinstance(rows, Detections) else fill_areas(rows, rows.but(areas=None).area_of())
+        return (
+            rows
+            if isinstance(rows, Detections) or is_measured(rows)
+            else fill_areas(rows, rows.but(areas=None).area_of())
+        )
 
     def floor(self, threshold: float) -> float:
         """The box overlap below which a pair cannot reach the threshold."""
         return threshold
 
     def overlaps(
-        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats
+        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats, floor: float
     ) -> Floats:
-        """The overlap of each (object, detection) pair: over the detection's area if `over_found`, else the union."""
+        """The overlap of each (object, detection) pair: over the detection's area if `over_found`, else the union.
+
+        Any value below `floor` will do for a pair that cannot reach it.
+        """
         return of_boxes
 
 
@@ -41,7 +48,7 @@ class SingleBox(Box):
         return threshold * 0.9  # rounding can lift an overlap over the threshold
 
     def overlaps(
-        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats
+        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats, floor: float
     ) -> Floats:
         first, second = (
             layouts.to_xyxy(side.boxes[rows], side.box_format).astype(np.float32)
@@ -52,6 +59,10 @@ class SingleBox(Box):
         )
         first_area, second_area = ((box[:, 2:] - box[:, :2]).prod(axis=1) for box in (first, second))
         return np.where(over_found, of_boxes, shared / (first_area + second_area - shared + np.float32(1e-7)))
+
+
+def is_measured(rows: Rows) -> bool:
+    return rows.areas is not None and not np.isnan(rows.areas).any()
 
 
 def fill_areas(rows: Side, own: Floats) -> Side:

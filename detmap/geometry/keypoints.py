@@ -29,7 +29,7 @@ class Keypoints(Box):
         return 0  # points can be close although the boxes are apart
 
     def overlaps(
-        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats
+        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats, floor: float
     ) -> Floats:
         result = np.empty(len(of_boxes))
         for start in range(0, len(result), PAIRS_AT_ONCE):

@@ -23,7 +23,7 @@ class Rotated(Box):
         return min(threshold, BOXES_MEET)
 
     def overlaps(
-        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats
+        self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats, floor: float
     ) -> Floats:
         assert truth.corners is not None and found.corners is not None
         first, second = _polygons(truth.corners[pairs[0]]), _polygons(found.corners[pairs[1]])

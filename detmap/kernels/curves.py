@@ -86,7 +86,8 @@ def trace(
     Unless they are empty, `sampled` and `sampled_step` get a row a cell: at each recall point, the precision
     and the step that reaches the point.
     """
-    longest = int(np.subtract(ends[first:last], starts[first:last]).max(initial=0)) + 2
+    longest = int(np.subtract(ends[first:last], starts[first:last]).max(initial=0)) + 3
+    packed: cython.longlong[::1] = np.empty(longest, np.int64).data
     false_at: cython.int[::1] = np.empty(longest, np.int32).data  # false positives before the n-th hit, from 1
     step_at: cython.int[::1] = np.empty(longest, np.int32).data
     envelope: cython.double[::1] = np.empty(longest).data
@@ -107,7 +108,13 @@ def trace(
     n: cython.Py_ssize_t
     bit: cython.Py_ssize_t
     cell: cython.Py_ssize_t
-    found: cython.Py_ssize_t
+    found: cython.int
+    number: cython.int
+    length: cython.Py_ssize_t
+    one: cython.longlong
+    two: cython.longlong
+    three: cython.longlong
+    four: cython.longlong
     false: cython.int
     total: cython.double
     area: cython.double
@@ -120,6 +127,11 @@ def trace(
             total = objects[a, k]
             if total == 0:
                 continue
+            length = ends[segment] - starts[segment]
+            for i in range(length):
+                one, two = step_before[starts[segment] + i], step_miss[starts[segment] + i]
+                packed[i] = one << 32 | two << 16 | step_hit[starts[segment] + i]
+            packed[length] = packed[length + 1] = packed[length + 2] = 0
             for r in range(len(points)):  # the fewest hits whose recall reaches the point, as floats compare
                 n = int(max(0.0, min(points[r], 2.0) * total - 1))
                 while n <= total and n / total < points[r]:
@@ -130,20 +142,31 @@ def trace(
                 if t >= ap.shape[2]:
                     break
                 n, false = 1, 0
-                for i in range(starts[segment], ends[segment]):  # without branches: a hit keeps its slot
-                    false_at[n], step_at[n] = false + step_before[i], i
-                    n += (step_hit[i] >> bit) & 1
-                    false += (step_miss[i] >> bit) & 1
-                found = n - 1
-                for n in range(1, found + 1):
-                    value = n
-                    envelope[n] = value / (false_at[n] + value + epsilon)
+                # Without branches: a hit keeps its slot. Four loads go first, as none may pass a store to an open slot.
+                for i in range(0, length, 4):
+                    one, two, three, four = packed[i], packed[i + 1], packed[i + 2], packed[i + 3]
+                    false_at[n] = false + (one >> 32)
+                    n, false = n + (one >> bit & 1), false + (one >> bit >> 16 & 1)
+                    false_at[n] = false + (two >> 32)
+                    n, false = n + (two >> bit & 1), false + (two >> bit >> 16 & 1)
+                    false_at[n] = false + (three >> 32)
+                    n, false = n + (three >> bit & 1), false + (three >> bit >> 16 & 1)
+                    false_at[n] = false + (four >> 32)
+                    n, false = n + (four >> bit & 1), false + (four >> bit >> 16 & 1)
+                found, n = n - 1, 1
+                for i in range(length if sampling else 0):
+                    step_at[n] = starts[segment] + i
+                    n += packed[i] >> bit & 1
+                for number in range(1, found + 1):
+                    value = number
+                    envelope[number] = value / (false_at[number] + value + epsilon)
                 best = area = 0
-                for n in range(found, 0, -1):
-                    best = envelope[n] if raw else max(best, envelope[n])
+                for n in range(0 if raw else found, 0, -1):
+                    best = max(best, envelope[n])
                     envelope[n] = best
-                    area += best
                 envelope[0] = best
+                for n in range(0 if at_points else found):
+                    area += envelope[n + 1]
                 recall[a, k, t] = found / total
                 ap[a, k, t] = area / total
                 if at_points:
@@ -151,11 +174,12 @@ def trace(
                     cell = (a * class_count + k) * ap.shape[2] + t
                     for r in range(len(points)):
                         n = needed[r]
-                        if n <= found:
-                            area += envelope[n]
-                            if sampling:
-                                sampled[cell, r] = envelope[n]
-                                sampled_step[cell, r] = step_at[n] if n else -1
+                        if n > found:
+                            break
+                        area += envelope[n]
+                        if sampling:
+                            sampled[cell, r] = envelope[n]
+                            sampled_step[cell, r] = step_at[n] if n else -1
                     ap[a, k, t] = area / len(points)
                 elif trapezoid:
                     area = previous = 0
@@ -173,19 +197,101 @@ def trace(
 
 
 @kernels.kernel(COMPILED)
-def tie_runs(
-    tied: cython.const[cython.uchar][::1], places: cython.const[cython.int][::1], runs: cython.longlong[:, ::1]
+def count_objects(
+    label: cython.const[cython.int][::1],
+    image: cython.const[cython.int][::1],
+    ignored_in: cython.const[cython.ushort][::1],
+    weights: cython.const[cython.int][::1],
+    counts: cython.longlong[:, ::1],
 ):
-    """The start and end of the run of tied scores around each of some rising places."""
-    start: cython.Py_ssize_t = 0
-    end: cython.Py_ssize_t = 0
+    """Add up the objects that count, by area range and class. Empty `weights` count each image once."""
     i: cython.Py_ssize_t
+    a: cython.Py_ssize_t
+    weight: cython.longlong
     with cython.nogil:
-        for i in range(len(places)):
-            if places[i] >= end:
-                start, end = places[i], places[i] + 1
-                while tied[start]:
-                    start -= 1
-                while end < len(tied) and tied[end]:
-                    end += 1
-            runs[i, 0], runs[i, 1] = start, end
+        for i in range(len(label)):
+            weight = weights[image[i]] if len(weights) else 1
+            for a in range(counts.shape[0]):
+                counts[a, label[i]] += weight * (~ignored_in[i] >> a & 1)
+
+
+@kernels.kernel(COMPILED)
+def count_capped_hits(
+    hits: cython.const[cython.ushort][:, ::1],
+    words: cython.Py_ssize_t,
+    rank: cython.const[cython.int][::1],
+    label: cython.const[cython.int][::1],
+    image: cython.const[cython.int][::1],
+    weights: cython.const[cython.int][::1],
+    caps: cython.const[cython.longlong][::1],
+    counts: cython.longlong[:, ::1],
+):
+    """Add up the hits of all sizes over the thresholds, by cap and class."""
+    i: cython.Py_ssize_t
+    c: cython.Py_ssize_t
+    bits: cython.int
+    total: cython.longlong
+    with cython.nogil:
+        for i in range(len(rank)):
+            total = 0
+            for c in range(words):  # count the bits in pairs, nibbles and bytes
+                bits = hits[i, c] - (hits[i, c] >> 1 & 0x5555)
+                bits = (bits & 0x3333) + (bits >> 2 & 0x3333)
+                bits = (bits + (bits >> 4)) & 0x0F0F
+                total += (bits + (bits >> 8)) & 0x1F
+            total *= weights[image[i]] if len(weights) else 1
+            for c in range(len(caps)):
+                counts[c, label[i]] += total * (rank[i] < caps[c])
+
+
+@kernels.kernel(COMPILED)
+def bracket_ties(
+    starts: cython.const[cython.longlong][::1],
+    ends: cython.const[cython.longlong][::1],
+    step_place: cython.const[cython.int][::1],
+    step_before: cython.const[cython.int][::1],
+    step_hit: cython.const[cython.ushort][::1],
+    step_miss: cython.const[cython.ushort][::1],
+    bit: cython.int,
+    tied: cython.const[cython.uchar][::1],
+    bounds: cython.longlong[::1],
+    fewest: cython.int[::1],
+    most: cython.int[::1],
+):
+    """The false positives ahead of each hit, class by class, if it came first among its equals, and if last.
+
+    Its equals that are no hits are taken for false, though a few may be ignored. Returns whether there are any.
+    """
+    differs: cython.bint = False
+    count: cython.Py_ssize_t = 0
+    k: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    j: cython.Py_ssize_t
+    start: cython.Py_ssize_t
+    end: cython.Py_ssize_t = 0
+    others: cython.Py_ssize_t = 0
+    ahead: cython.Py_ssize_t = 0
+    false: cython.Py_ssize_t
+    with cython.nogil:
+        for k in range(len(starts)):
+            bounds[k], false = count, 0
+            for i in range(starts[k], ends[k]):
+                false += (step_miss[i] & bit) != 0
+                if not step_hit[i] & bit:
+                    continue
+                if step_place[i] >= end:  # the first hit of its run
+                    start, end = step_place[i], step_place[i] + 1
+                    while tied[start]:
+                        start -= 1
+                    while end < len(tied) and tied[end]:
+                        end += 1
+                    others, j = end - start, i
+                    while j < ends[k] and step_place[j] < end:
+                        others -= (step_hit[j] & bit) != 0
+                        j += 1
+                    ahead = max(0, false + step_before[i] - (step_place[i] - start))
+                    differs |= others > 0
+                fewest[count], most[count] = ahead, ahead + others
+                count += 1
+        bounds[len(starts)] = count
+    return differs

@@ -74,3 +74,27 @@ def flatten(lists: list, column: cython.double[::1]):
         for value in values:
             column[at] = value
             at += 1
+
+
+@kernels.kernel(COMPILED)
+def masks(given: list, polygon: cython.uchar[::1], size: cython.double[:, ::1], length: cython.int[::1], compress):
+    """Sort masks into the texts of RLE, by `compress` if need be, and the parts of polygons. Returns both lists."""
+    texts: list = []
+    parts: list = []
+    row: cython.Py_ssize_t = 0
+    for mask in given:
+        if type(mask) is list:
+            polygon[row], length[row] = 1, 0
+            for part in mask:
+                if len(part) > 4:  # fewer than three points enclose nothing
+                    parts.append(part)
+                    length[row] += 1
+        else:
+            size[row, 1], size[row, 0] = mask.size
+            text = mask.counts
+            if type(text) is not str:
+                text = compress(mask, row)
+            polygon[row], length[row] = 0, len(text)
+            texts.append(text)
+        row += 1
+    return texts, parts

@@ -39,27 +39,28 @@ def read_rle(
     value: cython.longlong
     letter: cython.longlong
     shift: cython.int
+    signs: cython.longlong = 0
     while start < end:
         letter = text[start] - 48
         start += 1
-        value, shift = letter & 31, 5
-        while letter & ~31:
-            if letter & ~63 or start == end or shift > 30:
-                return -1
-            letter = text[start] - 48
-            start += 1
-            value |= (letter & 31) << shift
-            shift += 5
-        value -= (letter & 16) << (shift - 4)
-        if at - first > 2:
-            value += before_last
+        value = (letter ^ 16) - 16
+        if letter & ~31:
+            value, shift = letter & 31, 5
+            while letter & ~31:
+                if letter & ~63 or start == end or shift > 30:
+                    return -1
+                letter = text[start] - 48
+                start += 1
+                value |= (letter & 31) << shift
+                shift += 5
+            value -= (letter & 16) << (shift - 4)
+        value += before_last if at - first > 2 else 0
         position += value
-        if value < 0 or position > pixels:
-            return -1
+        signs |= value | (pixels - position)
         before_last, last = last, value
-        edges[at] = position
+        edges[at] = position & 0x3FFFFFFF
         at += 1
-    if position != pixels:
+    if signs < 0 or position != pixels:
         return -1
     return at - ((at - first) & 1)
 
@@ -68,11 +69,9 @@ def read_rle(
 @cython.nogil
 @cython.exceptval(check=False)
 def trace_polygon(
-    points: cython.const[cython.double][::1],
+    points: cython.const[cython.float][::1],
     start: cython.Py_ssize_t,
     end: cython.Py_ssize_t,
-    scale_x: cython.double,
-    scale_y: cython.double,
     width: cython.longlong,
     height: cython.longlong,
     edges: cython.longlong[::1],
@@ -98,8 +97,8 @@ def trace_polygon(
     steep: cython.bint
     for i in range(start, end, 2):
         following = i + 2 if i + 2 < end else start
-        x0, y0 = int(5 * (points[i] * scale_x) + 0.5), int(5 * (points[i + 1] * scale_y) + 0.5)
-        x1, y1 = int(5 * (points[following] * scale_x) + 0.5), int(5 * (points[following + 1] * scale_y) + 0.5)
+        x0, y0 = int(5.0 * points[i] + 0.5), int(5.0 * points[i + 1] + 0.5)
+        x1, y1 = int(5.0 * points[following] + 0.5), int(5.0 * points[following + 1] + 0.5)
         if x0 == x1:
             continue
         steep = max(x1 - x0, x0 - x1) < max(y1 - y0, y0 - y1)
@@ -206,12 +205,11 @@ def survey(
     size: cython.const[cython.int][:, ::1],
     polygon: cython.const[cython.uchar][::1],
     text: cython.const[cython.uchar][::1],
-    points: cython.const[cython.double][::1],
+    points: cython.const[cython.float][::1],
     part_starts: cython.const[cython.longlong][::1],
-    normalized: cython.bint,
     boxes: cython.double[:, ::1],
     areas: cython.double[::1],
-    room: cython.longlong[::1],
+    room: cython.int[::1],
 ):
     """Find each mask's corners and the most edges that it can have, and an RLE's area.
 
@@ -228,8 +226,6 @@ def survey(
     top: cython.longlong
     bottom: cython.longlong
     column_start: cython.longlong
-    scale_x: cython.double
-    scale_y: cython.double
     x: cython.double
     previous: cython.double
     with cython.nogil:
@@ -238,21 +234,20 @@ def survey(
                 boxes[row, i] = 0
             height, count = size[row, 1], 0
             if polygon[row]:
-                scale_x, scale_y = size[row, 0] if normalized else 1, height if normalized else 1
                 for part in range(span[row, 0], span[row, 1]):
-                    previous = points[part_starts[part + 1] - 2] * scale_x
+                    previous = points[part_starts[part + 1] - 2]
                     for i in range(part_starts[part], part_starts[part + 1], 2):
-                        x = points[i] * scale_x
+                        x = points[i]
                         if not count:
                             boxes[row, 0] = boxes[row, 2] = x
-                            boxes[row, 1] = boxes[row, 3] = points[i + 1] * scale_y
+                            boxes[row, 1] = boxes[row, 3] = points[i + 1]
                         boxes[row, 0], boxes[row, 2] = min(boxes[row, 0], x), max(boxes[row, 2], x)
-                        boxes[row, 1] = min(boxes[row, 1], points[i + 1] * scale_y)
-                        boxes[row, 3] = max(boxes[row, 3], points[i + 1] * scale_y)
+                        boxes[row, 1] = min(boxes[row, 1], points[i + 1])
+                        boxes[row, 3] = max(boxes[row, 3], points[i + 1])
                         top = int(max(x - previous, previous - x))
                         count += min(top + 2, size[row, 0])
                         previous = x
-                room[row] = count
+                room[row] = min(count, 1 << 30)
                 continue
             count = read_rle(text, span[row, 0], span[row, 1], size[row, 0] * height, edges, 0)
             if count < 0:
@@ -273,7 +268,7 @@ def survey(
                 boxes[row, 1] = top if bottom <= height else 0  # a run that wraps touches both borders
                 boxes[row, 2] = (edges[count - 1] + height - 1) // height
                 boxes[row, 3] = min(bottom, height)
-            areas[row], room[row] = area, span[row, 1] - span[row, 0]
+            areas[row], room[row] = area, min(span[row, 1] - span[row, 0], 1 << 30)
     return corrupt
 
 
@@ -283,9 +278,8 @@ def decode(
     size: cython.const[cython.int][:, ::1],
     polygon: cython.const[cython.uchar][::1],
     text: cython.const[cython.uchar][::1],
-    points: cython.const[cython.double][::1],
+    points: cython.const[cython.float][::1],
     part_starts: cython.const[cython.longlong][::1],
-    normalized: cython.bint,
     most_room: cython.Py_ssize_t,
     edges: cython.uint[::1],
     bounds: cython.longlong[::1],
@@ -312,8 +306,6 @@ def decode(
                         points,
                         part_starts[part],
                         part_starts[part + 1],
-                        width if normalized else 1,
-                        height if normalized else 1,
                         width,
                         height,
                         spare,
@@ -340,7 +332,7 @@ def intersect(
     second: cython.const[cython.longlong][::1],
     shared: cython.double[::1],
 ):
-    """Count the pixels that each pair of decoded masks has in common."""
+    """Count the pixels that each pair of decoded masks has in common. Each array of edges has a spare at its end."""
     pair: cython.Py_ssize_t
     i: cython.Py_ssize_t
     j: cython.Py_ssize_t
@@ -349,7 +341,6 @@ def intersect(
     total: cython.longlong
     on: cython.longlong
     off: cython.longlong
-    first_ends: cython.bint
     with cython.nogil:
         for pair in range(len(shared)):
             i, i_end = first_bounds[first[pair]], first_bounds[first[pair] + 1]
@@ -358,7 +349,12 @@ def intersect(
             while i < i_end and j < j_end:
                 on, off = max(first_edges[i], second_edges[j]), min(first_edges[i + 1], second_edges[j + 1])
                 total += max(off - on, 0)
-                first_ends = first_edges[i + 1] == off
-                i += 2 * first_ends
-                j += 2 - 2 * first_ends
+                off = max(first_edges[i + 1], second_edges[j + 1])
+                # Two blobs have one run a column, so both move on, and the processor can run ahead.
+                if min(first_edges[i + 2], second_edges[j + 2]) >= off:
+                    i, j = i + 2, j + 2
+                elif first_edges[i + 1] < off:
+                    i += 2
+                else:
+                    j += 2
             shared[pair] = total

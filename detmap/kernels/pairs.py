@@ -167,6 +167,8 @@ def find_pairs(
     area: cython.double
     width: cython.double
     height: cython.double
+    least_width: cython.double
+    least_height: cython.double
     shared: cython.double
     overlap: cython.double
     with cython.nogil:
@@ -213,17 +215,22 @@ def find_pairs(
                 else:
                     width, height = right - left, bottom - top
                 area = (width + pixel) * (height + pixel)
+                # To reach the floor, an object must cover at least that share of the detection's width and height.
+                least_width, least_height = (
+                    max(0.999 * floor * (width + pixel), 0),
+                    max(0.999 * floor * (height + pixel), 0),
+                )
                 at, span = starts[k], sizes[k]
-                while span > 1 and not everything:  # skip the objects that end before the detection begins
-                    at += span >> 1 if shelf[at + (span >> 1) - 1, 5] - left + pixel <= 0 else 0
+                while span > 1 and not everything:  # skip the objects that end too early
+                    at += span >> 1 if shelf[at + (span >> 1) - 1, 5] - left + pixel <= least_width else 0
                     span -= span >> 1
                 for j in range(at, starts[k] + sizes[k]):
-                    if right - shelf[j, 0] + pixel <= 0 and not everything:
+                    if right - shelf[j, 0] + pixel <= least_width and not everything:
                         break
                     width = min(right, shelf[j, 2]) - max(left, shelf[j, 0]) + pixel
                     height = min(bottom, shelf[j, 3]) - max(top, shelf[j, 1]) + pixel
                     overlap = 0
-                    if min(width, height) > 0:
+                    if min(width - least_width, height - least_height) > 0:
                         shared = width * height
                         overlap = area if traits[shelved[j]] & over_detection else area + shelf[j, 4] - shared
                         overlap = shared / overlap if overlap > 0 else 0

@@ -133,27 +133,24 @@ def number_ids(ids: cython.const[cython.longlong][::1], codes: cython.int[::1], 
     slots: cython.int[::1] = np.zeros(4 * len(distinct), np.int32).data  # code + 1, by open addressing
     mask: cython.Py_ssize_t = len(slots) - 1
     count: cython.Py_ssize_t = 0
-    code: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
     slot: cython.Py_ssize_t
     mixed: cython.longlong
     with cython.nogil:
         for i in range(len(ids)):
-            if i == 0 or ids[i] != ids[i - 1]:
-                mixed = ((ids[i] & 0x3FFFFFFF) + ((ids[i] >> 30) & 0x3FFFFFFF) * 40503 + (ids[i] >> 60)) & 0x3FFFFFFF
-                mixed *= 1540483477
-                slot = (mixed ^ (mixed >> 27)) & mask
-                while slots[slot] and distinct[slots[slot] - 1] != ids[i]:
-                    slot = (slot + 1) & mask
-                if not slots[slot]:
-                    if count == len(distinct):
-                        count = -1
-                        break
-                    distinct[count] = ids[i]
-                    count += 1
-                    slots[slot] = count
-                code = slots[slot] - 1
-            codes[i] = code
+            mixed = ((ids[i] & 0x3FFFFFFF) + ((ids[i] >> 30) & 0x3FFFFFFF) * 40503 + (ids[i] >> 60)) & 0x3FFFFFFF
+            mixed *= 1540483477
+            slot = (mixed ^ (mixed >> 27)) & mask
+            while slots[slot] and distinct[slots[slot] - 1] != ids[i]:
+                slot = (slot + 1) & mask
+            if not slots[slot]:
+                if count == len(distinct):
+                    count = -1
+                    break
+                distinct[count] = ids[i]
+                count += 1
+                slots[slot] = count
+            codes[i] = slots[slot] - 1
     return count
 
 

@@ -28,7 +28,7 @@ class Ranked(NamedTuple):
     miss: Bools
 
     def take(self, chosen: Ints | slice) -> "Ranked":
-        return self._make(column[chosen] for column in self)
+        return Ranked(self.row[chosen], self.label[chosen], self.score[chosen], self.hit[chosen], self.miss[chosen])
 
 
 class Evaluation:

@@ -21,7 +21,7 @@ class Figures(NamedTuple):
 class Resampler:
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        matches, ranking, truth = evaluation.matches, evaluation.matches.ranking, evaluation.scene.truth
+        matches, ranking = evaluation.matches, evaluation.matches.ranking
         image = evaluation.scene.found.image.take(matches.order)
         # Copies of an image follow one another, so detections tied within it must repeat as a run.
         follows = matches.tied & (image == np.roll(image, 1))
@@ -43,17 +43,11 @@ class Resampler:
             *(steps.before[live], steps.hit[live], steps.miss[live]),
             *(offsets(np.concatenate(false_bounds)), np.concatenate(false_images)),
         )
-        counted = [matches.objects.counted(area) for area in range(len(ranking.objects))]
-        self._object_cell = np.concatenate(
-            [truth.label[rows] + np.int64(a * classes) for a, rows in enumerate(counted)]
-        )
-        self._object_image = np.concatenate([truth.image[rows] for rows in counted]).astype(np.int64)
 
     def figures(self, weights: Ints) -> Figures:
         """`weights` holds an int32 for each image."""
-        evaluation, shape = self.evaluation, self.evaluation.objects.shape
-        drawn = np.bincount(self._object_cell, weights.astype(np.float64).take(self._object_image), shape[0] * shape[1])
-        objects = drawn.astype(np.int64).reshape(shape)
+        evaluation = self.evaluation
+        objects = evaluation.matches.objects.tally(evaluation.scene, weights)
         room, bounds = len(self._table[2]) + 1000, np.empty(len(self._table[0]) + 1, np.int64)
         while True:
             room += room // 2
