@@ -92,13 +92,12 @@ class Steps(NamedTuple):
 class Scores(NamedTuple):
     """AP and final recall, each (A, K, T) and NaN for a class with no objects in the range.
 
-    On request, (A, K, T, R) at the recall points: `precision`, and the `step` that reaches the point (-1 for
-    point 0, -2 if none does).
+    If the curves were sampled, `step` has a row for each of them: the step that reaches each recall point, -1 for
+    point 0, and -2 if none does.
     """
 
     ap: Floats
     recall: Floats
-    precision: Floats
     step: Ints
 
 
@@ -130,17 +129,18 @@ def condense(ranking: Ranking, pinned: Bools | None = None) -> Steps:
     return steps
 
 
-def trace(steps: Steps, objects: Ints, thresholds: int, rule: Interpolation, *, sample: bool = False) -> Scores:
-    """Build every curve, and keep the area under it."""
+def trace(
+    steps: Steps, objects: Ints, thresholds: int, rule: Interpolation, *, sampled: Floats | None = None
+) -> Scores:
+    """Build every curve, and keep the area under it. `sampled`, zeroed, gets the precision at each recall point."""
     shape, points = (*objects.shape, thresholds), np.array(rule.points, np.float64)
-    cells = int(np.prod(shape)) if sample else 0
     ap, recall = np.full(shape, np.nan), np.full(shape, np.nan)
-    precision, step = np.zeros((cells, len(points))), np.full((cells, len(points)), -2, np.int32)
+    precision = np.empty((0, 0)) if sampled is None else sampled.reshape(-1, len(points))
+    step = np.full(precision.shape, -2, np.int32)
     given = steps.starts, steps.ends, steps.before, steps.hit, steps.miss, objects, rule.method, points, rule.epsilon
     tasks = parallel.split(offsets(steps.ends - steps.starts + len(points)))
     parallel.thread_map(lambda task: kernel.trace(*task, *given, ap, recall, precision, step), tasks)
-    sampled = (*shape, len(points)) if sample else (0,)
-    return Scores(ap, recall, precision.reshape(sampled), step.reshape(sampled))
+    return Scores(ap, recall, step)
 
 
 def mean_ap(bounds: Ints, false_before: Ints, objects: Ints, rule: Interpolation) -> float:

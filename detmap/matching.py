@@ -119,7 +119,7 @@ class Matches(NamedTuple):
 
         def look(task: tuple[int, int]) -> Value:
             rows = self.by_image.rows[self.by_image.bounds[task[0]] : self.by_image.bounds[task[1]]]
-            pairs = find_pairs(self.scene, self.objects, rows[chosen.take(rows)], floor, any_class=True)
+            pairs = find_pairs(self.scene, self.objects, rows[chosen[rows]], floor, any_class=True)
             return function(pairs.take(np.flatnonzero(counted.take(pairs.truth))))
 
         return parallel.thread_map(look, parallel.split(self.by_image.bounds), "analysing")

@@ -83,6 +83,12 @@ def thread_map(function: Callable[[Item], Value], items: Sequence[Item], label: 
     return results
 
 
+def together(jobs: Sequence[Callable[[], Any]], rows: int) -> list[Any]:
+    """The results of some independent jobs, side by side if they have enough rows for that to pay."""
+    with using(1 if rows < ROWS_A_TASK else None):
+        return thread_map(lambda job: job(), jobs)
+
+
 def process_map(function: Callable[[Item], Value], items: Sequence[Item], work: int) -> Generator[Value, None, None]:
     """``map(function, items)``, shared with forked helpers where that is safe and `work` (bytes to parse) pays.
 
@@ -137,9 +143,11 @@ def _process_count(work: int) -> int:
     # Another thread could hold a lock that the child would wait on for ever, and macOS forbids forking.
     if sys.platform != "linux" or threading.active_count() > 1 or work < 2 * BYTES_A_PROCESS:
         return 1
-    import resource
-
-    fork_cost = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 10  # it copies the page tables
+    try:
+        with open("/proc/self/statm", "rb") as memory:
+            fork_cost = int(memory.read().split()[1]) * 40  # it copies the table of resident pages
+    except OSError:
+        return 1
     return max(1, min(core_count(), MOST_PROCESSES, work // (BYTES_A_PROCESS + fork_cost)))
 
 

@@ -135,22 +135,23 @@ def _curves(
 ) -> dict[str, Array]:
     """pycocotools' arrays: (threshold, recall point, class, area range, cap), with -1 where there are no objects."""
     rule = INTERPOLATIONS["101-point"]._replace(points=tuple(map(float, points)))
-    precision, at_score = (np.empty((room, *cells, ranking.thresholds, len(points))) for _ in range(2))
+    precision, at_score = (np.zeros((room, *cells, ranking.thresholds, len(points))) for _ in range(2))
     recall = np.empty(precision.shape[:-1])
 
     def fill(m: int) -> None:
         kept = rank < caps[m]
         capped, ranked_scores = (ranking, scores) if kept.all() else (ranking.only(kept), scores[kept])
         steps = curves.condense(capped)
-        traced = curves.trace(steps, capped.objects, ranking.thresholds, rule, sample=True)
+        traced = curves.trace(steps, capped.objects, ranking.thresholds, rule, sampled=precision[m])
         # Recall 0 is reached by a class's best detection, whatever became of it; a point that is never reached has 0.
         step_scores = np.append(ranked_scores.take(steps.place, mode="clip") if len(ranked_scores) else [], [0.0, 0.0])
         best = np.where(np.diff(capped.bounds) > 0, np.append(ranked_scores, 0)[capped.bounds[:-1]], 0)
-        reached = step_scores.take(traced.step)
+        reached = at_score[m].reshape(*traced.recall.shape, -1)
+        step_scores.take(traced.step.reshape(reached.shape), out=reached, mode="wrap")
         reached[..., np.asarray(points) <= 0] = best[:, None, None]
-        for target, values in [(precision, traced.precision), (at_score, reached), (recall, traced.recall)]:
-            values[capped.objects == 0] = -1
-            target[m] = values.reshape(target.shape[1:])
+        recall[m] = traced.recall.reshape(recall.shape[1:])
+        for values in (precision, at_score, recall):
+            values[m, capped.objects.reshape(cells) == 0] = -1
 
     parallel.thread_map(fill, range(len(caps))[::-1])
     precision[len(caps) :] = at_score[len(caps) :] = recall[len(caps) :] = -1

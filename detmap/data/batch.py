@@ -15,6 +15,7 @@ from detmap.data.rows import CROWD, DIFFICULT, box_rows, keypoint_rows
 from detmap.errors import InputError, quote
 
 _NUMBERS = ("boxes", "scores", "areas", "keypoints")
+_LARGEST = np.array([limits.COORDINATE])  # an array, or half precision would round it to infinity
 _FLAGS = {"iscrowd": CROWD, "difficult": DIFFICULT, "ignore": DIFFICULT}
 
 
@@ -48,7 +49,8 @@ class _Packer:
         filled = [array if array.ndim == 1 else array.reshape(-1) for array in labels if array.size]
         if len({array.dtype for array in filled}) > 1:  # joining them could round a large id
             filled = [array.astype(object) for array in filled]
-        self.labels = from_caller(np.concatenate(filled) if filled else np.empty(0, np.int64), f"{noun}s: labels")
+        joined = np.concatenate(filled) if filled else np.empty(0, np.int64)
+        self.labels = RawIds(joined, []) if joined.dtype == np.int64 else from_caller(joined, f"{noun}s: labels")
         for label in self.labels.others:
             canonical(label)  # raises now for one that compute could not take
 
@@ -90,7 +92,7 @@ class _Packer:
                 array = array.reshape(count, *shape)
             if count:
                 filled.append(array)
-        joined = np.concatenate(filled) if filled else np.empty((0, *shape))
+        joined = np.concatenate(filled) if len(filled) > 1 else filled[0].copy() if filled else np.empty((0, *shape))
         try:
             return joined if joined.dtype.kind == "f" else joined.astype(np.float64)
         except (ValueError, TypeError):
@@ -98,10 +100,8 @@ class _Packer:
 
     def finite(self, key: str, arrays: list[Array], shape: tuple[int, ...] = ()) -> Array:
         column = self.column(key, arrays, shape)
-        if column.size and not float(np.abs(column).max()) <= limits.COORDINATE:
-            row = int(
-                (np.abs(column.reshape(len(column), -1).astype(np.float64)) <= limits.COORDINATE).all(axis=1).argmin()
-            )
+        if np.count_nonzero(np.abs(column) <= _LARGEST) < column.size:
+            row = int((np.abs(column.reshape(len(column), -1)) <= _LARGEST).all(axis=1).argmin())
             raise self.fault_in_row(row, f"{key} holds NaN or infinity. Check the model for divergence.")
         return column
 
@@ -141,16 +141,17 @@ def pack_targets(items: Sequence[Mapping[str, Any]], layout: str, geometry: str)
     columns: dict[str, Any] = {"label": packer.labels, **packer.shapes(layout, geometry)}
     if "boxes" in columns and layout in layouts.UPRIGHT:
         smaller = np.minimum(*layouts.extents(columns["boxes"], layout))
-        if smaller.min(initial=0) < 0:
+        if np.count_nonzero(smaller < 0):
             box = columns["boxes"][smaller.argmin()].tolist()
             cause = f"the box {box} has a negative width or height, read as {layout}. Check box_format."
             raise packer.fault_in_row(int(smaller.argmin()), cause)
     given = set().union(*items)
     columns["flags"] = np.zeros(len(packer.labels.values), np.uint8)
     for key in given.intersection(_FLAGS):
-        columns["flags"][packer.column(key, packer.arrays(key, 0)) != 0] |= _FLAGS[key]
+        if any(map(np.count_nonzero, arrays := packer.arrays(key, 0))):
+            columns["flags"][packer.column(key, arrays) != 0] |= _FLAGS[key]
     columns["areas"] = packer.column("area", packer.arrays("area", np.nan))
-    if (negative := columns["areas"] < 0).any():
+    if np.count_nonzero(negative := columns["areas"] < 0):
         raise packer.fault_in_row(int(negative.argmax()), "an area is negative. Correct it, or leave it out.")
     return Packed(packer.counts, columns)
 

@@ -73,10 +73,12 @@ def to_corners(boxes: Floats, layout: str) -> Floats:
 
 def around(points: Floats) -> Floats:
     """The xyxy box around each of (N, P, 2) point sets."""
-    if not points.size:
-        return np.zeros((len(points), 4))
-    x, y = points[:, :, 0], points[:, :, 1]
-    return np.column_stack([x.min(axis=1), y.min(axis=1), x.max(axis=1), y.max(axis=1)])
+    from detmap.kernels.points import enclose
+
+    boxes = np.zeros((len(points), 4))
+    if points.size:
+        enclose(np.ascontiguousarray(points), boxes)
+    return boxes
 
 
 def paired_iou(first: Floats, second: Floats) -> Floats:

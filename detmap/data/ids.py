@@ -68,9 +68,8 @@ def in_order(key: Id) -> tuple[bool, Id]:
 
 def pack(values: Iterable[Any]) -> RawIds:
     """Python values as a column."""
-    others: dict[Any, int] = {}
-    codes = [others.setdefault(value, len(others)) for value in values]
-    return RawIds(np.array(codes, np.int64) + ESCAPE, list(others))
+    others = list(dict.fromkeys(values := list(values)))
+    return RawIds(positions(values, others).astype(np.int64) + ESCAPE, others)
 
 
 def from_caller(values: Any, name: str) -> RawIds:

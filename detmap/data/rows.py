@@ -103,7 +103,8 @@ class Rows:
         """What area ranges go by: `areas`, or else the boxes' own."""
         if self.areas is not None:
             return self.areas[rows]
-        return np.abs(np.multiply(*layouts.extents(self.boxes[rows], self.box_format)))
+        boxes = self.boxes[rows] if isinstance(rows, slice) else _take(self.boxes, rows)
+        return np.abs(np.multiply(*layouts.extents(boxes, self.box_format)))
 
     def input_rows(self, rows: Ints) -> Ints:
         return rows if self.row is None else self.row[rows]
@@ -190,8 +191,7 @@ class Rows:
             lambda: encode(raw_images, "image_ids"),
             lambda: encode(raw_labels, "labels"),
         ]
-        with parallel.using(1 if len(raw_images.values) < parallel.ROWS_A_TASK else None):
-            table, (image, image_keys), (label, class_keys) = parallel.thread_map(lambda job: job(), jobs)
+        table, (image, image_keys), (label, class_keys) = parallel.together(jobs, len(raw_images.values))
         rows = cls.of(
             source=Source(name, layout_stated=box_format is not None),
             images=Images.of_ids(image_keys),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detmap.arrays import Floats, Ints
-from detmap.data.ids import Id, canonical, sorted_ids
+from detmap.data.ids import Id, canonical, in_order, sorted_ids
 from detmap.errors import InputError, quote
 
 IMAGE_SUFFIXES = frozenset(
@@ -94,11 +94,13 @@ class Images(NamedTuple):
 
     def sorted(self) -> tuple["Images", Ints]:
         """The table by id or name, the order that settles tied scores, and each old position's new one."""
-        keys = self.keys if self.numbered else [canonical(image_name(str(key))) for key in self.keys]
-        if str in set(map(type, keys)):
-            order = sorted(range(len(keys)), key=lambda i: (isinstance(keys[i], str), keys[i], str(self.keys[i])))
-        else:
-            order = sorted(range(len(keys)), key=keys.__getitem__)
+        keys: list[Any] = self.keys
+        if not self.numbered:  # only a name with a dot or another script can change, and only digits can be a number
+            names = [name if name.isascii() and "." not in name else image_name(name) for name in keys]
+            keys = [canonical(name) if name.isdecimal() and (name == "0" or name[0] != "0") else name for name in names]
+        if len(set(map(type, keys))) > 1:
+            keys = list(map(in_order, keys))
+        order = sorted(range(len(keys)), key=keys.__getitem__)
         moved = np.empty(len(keys), np.int32)
         moved[order] = np.arange(len(keys))
         return self.take(order), moved

@@ -87,7 +87,7 @@ def filter_notice(scores: Floats) -> Notice | None:
 
 def count_repeats(rows: Rows, chosen: Ints, *more: Array) -> int:
     """How many of some rows equal another in image, box and the further columns."""
-    columns = [rows.image[chosen], *more, *np.nan_to_num(rows.boxes[chosen]).T]
+    columns = [rows.image.take(chosen), *more, *rows.boxes.take(chosen, axis=0).T]
     # A weighted sum finds the few candidates faster than sorting whole rows does.
     digest = sum(column * np.sqrt(prime) for column, prime in zip(columns, (2, 3, 5, 7, 11, 13, 17, 19)))
     ordered = np.sort(digest)
@@ -102,7 +102,7 @@ def duplicates(evaluation: Evaluation) -> Notice | None:
     if not tied.any():
         return None
     found, given = scene.found, scene.joined.found
-    rows = evaluation.matches.by_image.rows[tied | np.roll(tied, -1)]
+    rows = evaluation.matches.by_image.rows[tied | np.roll(tied, -1)].astype(np.intp)
     label = given.label[found.input_rows(rows)] if given.row is None else found.label[rows]
     if not (repeats := count_repeats(found, rows, label, found.scores[rows], found.area_of(rows))):
         return None

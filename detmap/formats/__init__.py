@@ -8,7 +8,7 @@ from detmap.data import Detections, GroundTruth, Rows, Side
 from detmap.data.boxes import numbers_in
 from detmap.errors import InputError, suggestion
 from detmap.formats import coco as coco  # the usual format; the others load when they are tried
-from detmap.formats.files import probes, reading
+from detmap.formats.files import collector_paused, probes, reading
 from detmap.formats.request import Request
 from detmap.options import Options
 
@@ -108,7 +108,7 @@ def _read(path: str, request: Request) -> Rows:
         names = dict.fromkeys(entry.name for entry in known)
         if not (known := [entry for entry in known if entry.name == stated]):
             raise InputError(f"{request.flag('format')}: {stated!r} is not known. {suggestion(stated, names)}")
-    with reading(path):
+    with reading(path), collector_paused():
         for probe in probes(path):
             for entry in known:
                 if probe.kind in entry.kinds and (stated or entry.load().recognises(probe, request)):

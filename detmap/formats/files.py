@@ -170,7 +170,7 @@ class Probe(NamedTuple):
         chunks = [range(len(self.files))[start : start + step] for start in range(0, len(self.files) or 1, step)]
         builder = Builder()
         batches = parallel.process_map(parse, chunks, len(self.files) * (8000 + 10 * typical))
-        with closing(batches), collector_paused():
+        with closing(batches):
             for batch in progress.track(batches, f"reading {self.path}", len(chunks)):
                 builder.add(batch)
         return builder.finish()

@@ -49,4 +49,4 @@ def to_flags(texts: Sequence[str], place: Callable[[int], str]) -> Bools:
     for text in meaning:
         if text.strip().lower() not in _YES | _NO:
             raise InputError(f"{place(texts.index(text))}: the flag {quote(text)} is neither 1 nor 0. Correct it.")
-    return np.array([meaning[text] for text in texts], np.bool_)
+    return np.fromiter(map(meaning.get, texts), np.bool_) if any(meaning.values()) else np.zeros(len(texts), np.bool_)

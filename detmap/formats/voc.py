@@ -1,9 +1,9 @@
 """PASCAL VOC and ImageNet XML: a file for each image. The parts of an object are not objects."""
 
-from typing import Any
 
 import numpy as np
 
+from detmap.arrays import spans
 from detmap.data import Images, Rows, Source
 from detmap.data.builder import Batch
 from detmap.data.ids import pack
@@ -31,46 +31,32 @@ def read(probe: Probe, request: Request) -> Rows:
 
 
 def _parse(probe: Probe, chunk: range) -> Batch:
-    aliases, sizes, spots, labels, corners, difficult, crowd = ([] for _ in range(7))  # type: ignore[var-annotated]
-    for index in chunk:
-        root = xml.parse(probe.content(index), probe.files[index])
-        if root.tag != "annotation":
-            raise InputError(
-                f"{probe.files[index]}: this is not VOC XML, which starts with <annotation>. Move it away."
-            )
-        alias, size, number = "", {}, 0
-        for node in root:
-            tag = node.tag
-            if tag == "object":
-                number += 1
-                fields: dict[str, Any] = {child.tag: child for child in node}
-                if "bndbox" not in fields:
-                    raise InputError(f"{probe.files[index]}: object {number}: it has no <bndbox>. Give it one.")
-                box = {child.tag: child.text for child in fields["bndbox"]}
-                corners += [box.get(corner) or "" for corner in _CORNERS]
-                spots += (index, number)
-                labels.append(fields["name"].text or "" if "name" in fields else "")
-                difficult.append(fields["difficult"].text or "" if "difficult" in fields else "")
-                crowd.append(fields["iscrowd"].text or "" if "iscrowd" in fields else "")
-            elif tag == "size":
-                size = {child.tag: child.text for child in node}
-            elif tag == "filename":
-                alias = node.text
-            elif tag in ("objects", "Object", "OBJECT"):
-                raise InputError(
-                    f"{probe.files[index]}: VOC XML has no <{tag}>. Write each as <object> in <annotation>."
-                )
-        aliases.append(alias)
-        sizes += [(size.get("width") or "").strip() or "0", (size.get("height") or "").strip() or "0"]
+    roots = [xml.parse(probe.content(index), probe.files[index]) for index in chunk]
+    counts = np.array([len([*root.iterchildren("object")]) for root in roots], np.int64)
+    for root, index, count in zip(roots, chunk, counts.tolist()):
+        if root.tag != "annotation" or (not count and root.find(".//bndbox") is not None):
+            fix = "VOC XML has each <object> directly in <annotation>. Correct the file, or move it away."
+            raise InputError(f"{probe.files[index]}: it has no such objects in <{root.tag}>. {fix}")
+    spots = np.column_stack([np.repeat(chunk, counts), spans(np.ones_like(counts), counts)]).astype(np.int32)
+    forest = xml.Forest(roots)
+
+    def of_objects(field: str) -> list[str]:
+        return forest.texts("*/object", len(spots), field)
 
     def place(row: int) -> str:
-        return f"{probe.files[spots[2 * row]]}: object {spots[2 * row + 1]}"
+        return f"{probe.files[spots[row, 0]]}: object {spots[row, 1]}"
 
+    corners = [text for corner in _CORNERS for text in of_objects(f"bndbox/{corner}")]
+    boxes = to_numbers(corners, lambda at: f"{place(at % len(spots))}: <bndbox><{_CORNERS[at // len(spots)]}>")
+    sides = [
+        text.strip() or "0" for side in ("width", "height") for text in forest.texts("*", len(roots), f"size/{side}")
+    ]
+    flags = DIFFICULT * to_flags(of_objects("difficult"), place) + CROWD * to_flags(of_objects("iscrowd"), place)
     return {
-        "aliases": aliases,
-        "sizes": to_numbers(sizes, lambda at: f"{probe.files[chunk[at // 2]]}: <size>").reshape(-1, 2),
-        "spots": np.array(spots, np.int32).reshape(-1, 2),
-        "label": pack(labels),
-        "boxes": to_numbers(corners, lambda at: f"{place(at // 4)}: <{_CORNERS[at % 4]}>").reshape(-1, 4),
-        "flags": (DIFFICULT * to_flags(difficult, place) + CROWD * to_flags(crowd, place)).astype(np.uint8),
+        "aliases": forest.texts("*", len(roots), "filename"),
+        "sizes": to_numbers(sides, lambda at: f"{probe.files[chunk[at % len(roots)]]}: <size>").reshape(2, -1).T,
+        "spots": spots,
+        "label": pack(of_objects("name")),
+        "boxes": boxes.reshape(4, -1).T,
+        "flags": flags.astype(np.uint8),
     }

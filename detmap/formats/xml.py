@@ -1,6 +1,8 @@
 """XML, parsed without entities, other files or the network."""
 
 import re
+from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from lxml import etree
@@ -36,3 +38,26 @@ def parse(data: bytes, path: str) -> Any:
     if b"!" in data and (declared := root.getroottree().docinfo.internalDTD) is not None and declared.entities():
         raise InputError(f"{path}: it declares XML entities, of which the limit is 0. Write their text in place.")
     return root
+
+
+class Forest:
+    """Many documents under one root, so that a path runs once for all of them, in C."""
+
+    def __init__(self, roots: Iterable[Any]) -> None:
+        self.root = etree.Element("files")
+        self.root.extend(roots)
+
+    def find(self, path: str) -> Any:
+        return _compiled(path)(self.root)
+
+    def texts(self, owners: str, count: int, field: str) -> list[str]:
+        """The text of a field below each of `count` owners; empty where there is none."""
+        texts: list[str] = self.find(f"{owners}/{field.replace('/', '[1]/')}[1]/text()[1]")
+        if 0 < len(texts) < count:  # some lack it, and only they can say which
+            return [owner.findtext(field) or "" for owner in self.find(owners)]
+        return texts or [""] * count
+
+
+@cache
+def _compiled(path: str) -> Any:
+    return etree.XPath(path, smart_strings=False)

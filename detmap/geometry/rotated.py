@@ -14,10 +14,7 @@ from detmap.geometry.box import BOXES_MEET, Box, fill_areas, share_of
 class Rotated(Box):
     def measure(self, rows: Side) -> Side:
         assert rows.corners is not None
-        areas = _shoelace(rows.corners)
-        crossed = np.flatnonzero(_crosses_itself(rows.corners))
-        areas[crossed] = shapely.area(_polygons(rows.corners[crossed]))
-        return fill_areas(rows.but(boxes=layouts.around(rows.corners), box_format="xyxy"), areas)
+        return fill_areas(rows.but(boxes=layouts.around(rows.corners), box_format="xyxy"), _areas(rows.corners))
 
     def floor(self, threshold: float) -> float:
         return min(threshold, BOXES_MEET)
@@ -26,31 +23,42 @@ class Rotated(Box):
         self, truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Bools, of_boxes: Floats, floor: float
     ) -> Floats:
         assert truth.corners is not None and found.corners is not None
-        first, second = _polygons(truth.corners[pairs[0]]), _polygons(found.corners[pairs[1]])
-        shared = shapely.area(shapely.intersection(first, second))
-        return share_of(shared, shapely.area(first), shapely.area(second), over_found)
+        first, second = truth.corners.take(pairs[0], axis=0), found.corners.take(pairs[1], axis=0)
+        areas = _areas(first), _areas(second)
+        at_most = np.minimum(_shared_at_most(first, second) * (1 + 1e-9), np.minimum(*areas))
+        hopeful, shared = np.flatnonzero(share_of(at_most, *areas, over_found) >= floor), np.zeros(len(first))
+        shared[hopeful] = shapely.area(shapely.intersection(_polygons(first[hopeful]), _polygons(second[hopeful])))
+        return share_of(shared, *areas, over_found)
 
 
-def _turns(corners: Floats) -> Floats:
-    """(N, 4) the cross product of the two sides at each corner."""
-    side = np.roll(corners, -1, axis=1) - corners
-    following = np.roll(side, -1, axis=1)
-    return side[..., 0] * following[..., 1] - side[..., 1] * following[..., 0]
+def _shared_at_most(first: Floats, second: Floats) -> Floats:
+    """What the boxes around two shapes share, when they lie along a side of the first. It spares shapely most pairs."""
+    points = first.view(np.complex128), second.view(np.complex128)
+    turn = np.exp(-1j * np.angle(points[0][:, 1:2] - points[0][:, :1]))
+    one, other = (layouts.around(((side - points[0][:, :1]) * turn).view(np.float64)) for side in points)
+    sides = (np.minimum(one[:, 2:], other[:, 2:]) - np.maximum(one[:, :2], other[:, :2])).clip(0)
+    return np.asarray(sides[:, 0] * sides[:, 1])
 
 
-def _shoelace(corners: Floats) -> Floats:
-    one, other = corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1]
-    return np.abs(one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]) / 2
+def _cross(one: Floats, other: Floats) -> Floats:
+    return one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]
 
 
-def _crosses_itself(corners: Floats) -> Bools:
-    """A simple quadrilateral turns the same way at three corners or more."""
-    turns = _turns(corners)
-    return np.asarray(((turns > 0).sum(axis=1) < 3) & ((turns < 0).sum(axis=1) < 3))
+def _is_convex(corners: Floats) -> Bools:
+    """Whether each diagonal has the other's ends on its two sides."""
+    a, b, c, d = corners.transpose(1, 0, 2)
+    return (_cross(c - a, b - a) * _cross(c - a, d - a) < 0) & (_cross(d - b, a - b) * _cross(d - b, c - b) < 0)
+
+
+def _areas(corners: Floats) -> Floats:
+    areas = np.abs(_cross(corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1])) / 2
+    odd = np.flatnonzero(~_is_convex(corners))
+    areas[odd] = shapely.area(_polygons(corners[odd]))
+    return areas
 
 
 def _polygons(corners: Floats) -> Any:
-    polygons = shapely.polygons(corners)
-    invalid = ~shapely.is_valid(polygons)
-    polygons[invalid] = shapely.make_valid(polygons[invalid])
+    """A quadrilateral that crosses itself becomes its two triangles."""
+    polygons, odd = shapely.polygons(corners), np.flatnonzero(~_is_convex(corners))
+    polygons[odd] = shapely.make_valid(polygons[odd])
     return polygons

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap import curves
+from detmap import curves, parallel
 from detmap.arrays import Bools, Floats, Ints, defined, distinct
 from detmap.data import GroundTruth
 from detmap.data.rows import REGION
@@ -72,9 +72,13 @@ class Evaluation:
     @cached_property
     def ranked(self) -> Ranked:
         matches, found = self.matches, self.scene.found
-        label = np.repeat(np.arange(len(self.class_names), dtype=np.int32), np.diff(matches.ranking.bounds))
-        outcomes = matches.ranking.outcomes(self.protocol.operating_index)
-        return Ranked(matches.order, label, found.scores.take(matches.order), *outcomes)
+        jobs: list[Any] = [
+            lambda: found.scores.take(matches.order),
+            lambda: matches.ranking.outcomes(self.protocol.operating_index),
+            lambda: np.repeat(np.arange(self.objects.shape[1], dtype=np.int32), np.diff(matches.ranking.bounds)),
+        ]
+        scores, outcomes, label = parallel.together(jobs, len(matches.order))
+        return Ranked(matches.order, label, scores, *outcomes)
 
     @cached_property
     def partners(self) -> Pairs:

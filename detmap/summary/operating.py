@@ -19,7 +19,7 @@ class Sweep(NamedTuple):
     def of(cls, hit_scores: Floats, miss_scores: Floats, objects: int, at: Floats | None = None) -> "Sweep":
         hits = np.sort(hit_scores)
         scores = distinct(hits)[::-1] if at is None else at
-        misses = np.sort(miss_scores[miss_scores >= scores.min(initial=np.inf)])
+        (misses := miss_scores[miss_scores >= scores.min(initial=np.inf)]).sort()
         return cls(
             scores, len(hits) - np.searchsorted(hits, scores), len(misses) - np.searchsorted(misses, scores), objects
         )

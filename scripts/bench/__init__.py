@@ -1,0 +1,1 @@
+"""The parts of scripts/benchmark.py: the data that it makes, the jobs that it times, and the chart."""
