@@ -114,7 +114,7 @@ class Matches(NamedTuple):
         return filled
 
     def each_neighbourhood(self, chosen: Bools, floor: float, function: Callable[[Pairs], Value]) -> list[Value]:
-        """Pair some detections with the objects that count, of any class, and pass the pairs on, some images at a time."""
+        """Pass on, a few images at a time, the pairs of some detections with objects of any class that count."""
         counted = self.objects.counted()
 
         def look(task: tuple[int, int]) -> Value:

@@ -127,8 +127,8 @@ def join_classes(truth: GroundTruth, found: Detections, numbering: Numbering) ->
             classes = classes._replace(keys=classes.keys + extra)
             if truth.classes.named or truth.source.format != "columns":  # bare columns declare nothing
                 message = (
-                    f"{count(int(uses[strangers].sum()), 'detection')} have a class that the ground truth does not "
-                    f"declare ({some(extra)}). They are false positives, but their classes are not in the mean."
+                    f"The ground truth does not declare the class of {count(int(uses[strangers].sum()), 'detection')} "
+                    f"({some(extra)}). They are false positives, but their classes are not in the mean."
                 )
                 found = found.noting(Notice("undeclared-classes", message))
     return truth.but(classes=classes), found.relabelled(classes, moved)

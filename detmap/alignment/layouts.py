@@ -11,7 +11,7 @@ from detmap.errors import InputError, Notice, count
 from detmap.protocols import Protocol
 
 _SAMPLE = 5000
-_TOO_MANY_FOR_CHANCE = 30  # so many boxes that are never inverted as corners are corners
+_TOO_MANY_FOR_CHANCE = 30
 
 
 class UnclearLayout(InputError):
@@ -36,21 +36,22 @@ def settle(rows: Side, *, checked_later: bool = False) -> Side:
         return rows.but(source=rows.source._replace(readings=()))
     sample = slice(None, None, len(rows) // _SAMPLE + 1)
     sizes = rows.images.sizes[rows.image[sample]]
-    shares = [impossible_share(reading.boxes[sample], reading.box_format, sizes) for reading in readings]
-    left = [reading for reading, share in zip(readings, shares) if share <= 1.5 * min(shares) + 0.02]
-    yolo = rows.source.format == "yolo"
-    if yolo and shares[[reading.box_format for reading in readings].index("cxcywh-normalized")] < 0.25:
+    scored = [(reading, impossible_share(reading.boxes[sample], reading.box_format, sizes)) for reading in readings]
+    least, yolo = min(share for _, share in scored), rows.source.format == "yolo"
+    left = [reading for reading, share in scored if share <= 1.5 * least + 0.02]
+    if yolo and any(reading.box_format == "cxcywh-normalized" and share < 0.25 for reading, share in scored):
         left = readings  # the format says which layout it is, and only a plain contradiction overrules that
-    if len(rows) >= _TOO_MANY_FOR_CHANCE and not yolo:
-        corners = [r for r in left if layouts.base(r.box_format) == "xyxy" and (r.boxes[:, 2:] >= r.boxes[:, :2]).all()]
-        left = corners if len(corners) == 1 and np.isnan(sizes).any() else left
+    # Without image sizes nothing is outside, but sizes read as corners would often be inverted.
+    corners = [reading for reading, share in scored if reading.box_format == "xyxy" and share <= 0.01]
+    if len(corners) == 1 and len(rows) >= _TOO_MANY_FOR_CHANCE and np.isnan(sizes).any():
+        left = corners
     usual = [reading for reading in left if reading.box_format in ("xyxy", "xywh", "cxcywh-normalized")]
     if usual and (checked_later or yolo or len(rows) >= _TOO_MANY_FOR_CHANCE):
         left = usual
     if len(left) > 1 and len(in_order := [reading for reading in left if _is_ranked(rows, reading)]) == 1:
         left = in_order if len({reading.score_last for reading in left}) == len(left) else left
     flag = "--truth" if isinstance(rows, GroundTruth) else "--detections"
-    if len(left) > 1 or min(shares) > 0.5:
+    if len(left) > 1 or least > 0.5:
         raise _undecided(rows, left if len(left) > 1 else readings, flag)
     chosen = left[0]
     settled = rows.but(boxes=chosen.boxes, box_format=chosen.box_format, source=rows.source._replace(readings=()))
@@ -104,9 +105,10 @@ def to_one_unit(truth: GroundTruth, found: Detections, rules: Protocol) -> tuple
         if compared.any() and (in_pixels or not all(normalized)):
             side = truth if normalized[0] else found
             why = f"{rules.name} counts in pixels here" if all(normalized) else "the other side is in pixels"
+            first = truth.images.title(int(compared.argmax()))
             raise InputError(
-                f"{side.source.name}: its boxes are normalized and {why}, but {count(int(compared.sum()), 'image')} "
-                f"(such as {truth.images.title(int(compared.argmax()))}) have no known size. Name their folder with --images."
+                f"{side.source.name}: its boxes are normalized and {why}, but the size of "
+                f"{count(int(compared.sum()), 'image')} (such as {first}) is unknown. Name their folder with --images."
             )
         if len(rules.area_ranges) > 1:
             message = (

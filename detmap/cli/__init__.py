@@ -98,7 +98,7 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Not `command.main`: it would exit with 1, the status of a failed gate, on Ctrl-C and on a closed pipe.
     try:
         try:

@@ -16,6 +16,7 @@ from detmap.compat.sources import Results, TruthFile
 from detmap.data.ids import encode
 from detmap.errors import InputError
 
+_INDEXED = "creating index...\nindex created!"
 _LAZY = ("dataset", "anns", "imgToAnns", "catToImgs", "imgs", "cats")
 
 
@@ -36,9 +37,7 @@ class COCO(Reference):  # type: ignore[misc]
             super().__init__(annotation_file)
             return
         self._header, self.source = {name: json.loads(raw) for name, raw in source.sections.items()}, source
-        print(
-            f"loading annotations into memory...\nDone (t={time.time() - start:0.2f}s)\ncreating index...\nindex created!"
-        )
+        print(f"loading annotations into memory...\nDone (t={time.time() - start:0.2f}s)", _INDEXED, sep="\n")
 
     def __getattr__(self, name: str) -> Any:
         if name not in _LAZY or self.source is None:
@@ -93,7 +92,7 @@ class COCO(Reference):  # type: ignore[misc]
             {"info": info, "images": list(header["images"]), "categories": categories},
             source,
         )
-        print(f"DONE (t={time.time() - start:0.2f}s)\ncreating index...\nindex created!")
+        print(f"DONE (t={time.time() - start:0.2f}s)", _INDEXED, sep="\n")
         return results
 
 

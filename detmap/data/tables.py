@@ -126,8 +126,8 @@ def _sizes(sizes: Any, count: int, origin: str = "images") -> Floats:
         return np.full((count, 2), np.nan)
     try:
         table = np.array(sizes, np.float64).reshape(count, 2)
-    except (TypeError, ValueError):
-        raise InputError(f"{origin}: an image size must be two numbers, width and height. Correct it.") from None
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{origin}: an image's width and height must be numbers ({error}). Correct them.") from None
     table[~((table > 0) & np.isfinite(table)).all(axis=1)] = np.nan  # tools write 0 for "unknown"
     return table
 

@@ -24,8 +24,15 @@ def flags_honoured(evaluation: Evaluation) -> Notice | None:
     if not (flagged := int(np.count_nonzero(flags & (DIFFICULT | CROWD) == DIFFICULT))):
         return None
     tool = "pycocotools" if rules.name == "coco" else "Ultralytics"
-    message = f"Left out {count(flagged, 'object')} marked ignore or difficult. {tool} counts them, as --difficult count does."
+    message = f"Left out {count(flagged, 'object')} marked ignore or difficult, which {tool} counts. "
+    message += "So does --difficult count."
     return Notice("flags-honoured", message)
+
+
+def nothing_counts(evaluation: Evaluation) -> Notice | None:
+    if evaluation.objects[0].any():
+        return None
+    return Notice("all-ignored", "Every object is a crowd or marked to be ignored, so no AP is defined.")
 
 
 def uncovered_images(evaluation: Evaluation) -> Notice | None:
@@ -63,7 +70,10 @@ def outside_images(rows: Rows) -> Notice | None:
     if impossible_share(boxes, "xyxy", sizes) > share / 10:
         return None
     flag = "--truth-boxes" if isinstance(rows, GroundTruth) else "--detections-boxes"
-    message = f"{rows.source.name}: {share:.0%} of its boxes reach outside their image as xywh, and fit as xyxy. See {flag} xyxy."
+    message = (
+        f"{rows.source.name}: {share:.0%} of its boxes reach outside their image as xywh, and fit as xyxy. "
+        f"If they are corners, state {flag} xyxy."
+    )
     return Notice("boxes-outside-images", message)
 
 
@@ -107,7 +117,7 @@ def duplicates(evaluation: Evaluation) -> Notice | None:
     if not (repeats := count_repeats(found, rows, label, found.scores[rows], found.area_of(rows))):
         return None
     message = (
-        f"{count(repeats, 'detection')} exactly duplicate another, and each copy is a false positive. "
+        f"Exact duplicates: {count(repeats, 'detection')}, each a false positive. "
         "A distributed sampler's padding does this: keep one copy of each image's detections."
     )
     return Notice("duplicate-detections", message)
@@ -166,8 +176,8 @@ def empty_masks(evaluation: Evaluation) -> Notice | None:
     if not truth.masks or not len(empty := np.flatnonzero(np.diff(truth.masks.span)[:, 0] == 0)):
         return None
     message = (
-        f"No polygon of three points or more in {count(len(empty), 'object')}, the first at {truth.place(int(empty[0]))}. "
-        "Such a mask is empty, so it is always a miss."
+        f"No polygon of three points or more in {count(len(empty), 'object')}, the first at "
+        f"{truth.place(int(empty[0]))}. Such a mask is empty, so it is always a miss."
     )
     return Notice("empty-masks", message)
 
@@ -185,6 +195,7 @@ def unreachable_goal(evaluation: Evaluation) -> Notice | None:
 
 CHECKS = (
     flags_honoured,
+    nothing_counts,
     uncovered_images,
     inverted_boxes,
     truth_outside_images,

@@ -93,7 +93,7 @@ def _faults(rows: Rows) -> list[Notice]:
     ]
     scores = [rows.scores] if isinstance(rows, Detections) else []
     if repeats := caveats.count_repeats(rows, np.arange(len(rows)), rows.label, *scores):
-        notices.append(Notice("duplicate-rows", f"{count(repeats, 'row')} exactly duplicate another."))
+        notices.append(Notice("duplicate-rows", f"Exact duplicates: {count(repeats, 'row')}."))
     if scores and (filtered := caveats.filter_notice(scores[0])):
         notices.append(filtered)
     return notices

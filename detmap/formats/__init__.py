@@ -1,5 +1,6 @@
-"""Readers. A format is one module, with ``recognises(probe, request)`` and ``read(probe, request)``, and one line here."""
+"""Readers. A format is one line here, and one module with ``recognises`` and ``read``."""
 
+import re
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple, cast
@@ -8,17 +9,23 @@ from detmap.data import Detections, GroundTruth, Rows, Side
 from detmap.data.boxes import numbers_in
 from detmap.errors import InputError, suggestion
 from detmap.formats import coco as coco  # the usual format; the others load when they are tried
-from detmap.formats.files import collector_paused, probes, reading
+from detmap.formats.files import Probe, collector_paused, probes, reading
 from detmap.formats.request import Request
 from detmap.options import Options
 
 
 class Format(NamedTuple):
+    """`sign` is a pattern that the start of the input must hold, which saves loading the module to find that out."""
+
     name: str
     module: str
     kinds: tuple[str, ...]
     truth: bool = True
     detections: bool = True
+    sign: str = ""
+
+    def recognises(self, probe: Probe, request: Request) -> bool:
+        return bool(re.search(self.sign, probe.head) and self.load().recognises(probe, request))
 
     def load(self) -> Any:
         return import_module(f"{__name__}.{self.module}")
@@ -26,8 +33,8 @@ class Format(NamedTuple):
 
 # Of those that recognise an input, the first wins.
 FORMATS = (
+    Format("labelme", "labelme", ("json",), detections=False, sign=r'"(shapes|imageData)"\s*:'),
     Format("coco", "coco", ("json",)),
-    Format("labelme", "labelme", ("json",), detections=False),
     Format("voc", "voc", ("xml",), detections=False),
     Format("cvat", "cvat", ("xml",), detections=False),
     Format("csv", "table", ("csv", "text")),
@@ -111,7 +118,7 @@ def _read(path: str, request: Request) -> Rows:
     with reading(path), collector_paused():
         for probe in probes(path):
             for entry in known:
-                if probe.kind in entry.kinds and (stated or entry.load().recognises(probe, request)):
+                if probe.kind in entry.kinds and (stated or entry.recognises(probe, request)):
                     rows: Rows = entry.load().read(probe, request)
                     return rows.but(source=rows.source._replace(name=path, options=request.options))
     wanted = stated or f"{request.side} in a known format ({', '.join(dict.fromkeys(e.name for e in known))})"

@@ -46,7 +46,7 @@ class Contents(NamedTuple):
 
 
 def recognises(probe: Probe, request: Request) -> bool:
-    return '"shapes"' not in probe.head and (probe.single is not None or _looks_like(probe.head))
+    return probe.single is not None or _looks_like(probe.head)  # for a lone file, its errors say what is missing
 
 
 def _looks_like(head: str) -> bool:
@@ -104,7 +104,7 @@ def read_contents(document: Document, request: Request) -> Contents:
 
 def _is_json_lines(head: bytes) -> bool:
     one_result = b'"image_id"' in head and not re.search(rb'"(annotations|images)"|\[\s*\{', head)
-    return one_result or bool(re.search(rb"\}[ \t\r]*\n\s*\{", head))
+    return one_result or bool(re.search(rb"\}[ \t]*[\r\n]\s*\{", head))
 
 
 def _sections_before(document: Document, begin: int) -> tuple[_Sections, int]:

@@ -87,7 +87,7 @@ class ListReader:
         self.shape = list[record]
         # Objects inside a record seldom start with the same key as the records do.
         opening = re.match(rb'\s*\{\s*("\w{1,60}")', document.read(start, start + HEAD_BYTES))
-        between = rb"[ \t\r]*\n\s*" if lines else rb"\s*,\s*"
+        between = rb"[ \t]*[\r\n]\s*" if lines else rb"\s*,\s*"
         self.boundary = re.compile(rb"\}" + between + rb"(?=\{\s*" + (opening[1] if opening else b"") + b")")
 
     def read(self) -> tuple[Batch, int]:
@@ -131,7 +131,7 @@ class ListReader:
     def _text(self, document: Document, block: Block) -> bytes:
         data: bytes | memoryview = document.view(block.start, block.end)
         if self.lines:
-            data = re.sub(rb"\n(?=[ \t]*\{)", b",", bytes(data).lstrip()).rjust(len(data))
+            data = re.sub(rb"[\r\n](?=[ \t]*\{)", b",", bytes(data).lstrip()).rjust(len(data))
         return b"".join([b"[", data, b"]" if self.lines or block.following is not None else b""])
 
     def _settle(self, block: Block) -> tuple[Batch | None, int | None]:

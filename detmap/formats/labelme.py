@@ -9,6 +9,7 @@ import numpy as np
 from detmap.data import Images, Rows, Source
 from detmap.data.builder import Batch
 from detmap.data.rows import DIFFICULT
+from detmap.data.tables import fold
 from detmap.formats.drawn import Drawing, Outline, ellipse, rectangle, skipped_notices
 from detmap.formats.files import BOM, Document, Probe, reading
 from detmap.formats.json_blocks import decode, malformed
@@ -32,7 +33,7 @@ class _File(msgspec.Struct, rename="camel"):
 
 
 def recognises(probe: Probe, request: Request) -> bool:
-    return '"shapes"' in probe.head or '"imageData"' in probe.head
+    return '"image_id"' not in probe.head
 
 
 def read(probe: Probe, request: Request) -> Rows:
@@ -72,10 +73,10 @@ def _parse(probe: Probe, chunk: range, geometry: str) -> Batch:
 
 
 def _outline(shape: _Shape, geometry: str) -> Outline | None:
-    kind, flat = (shape.shape_type or "polygon").lower(), [value for point in shape.points for value in point]
+    kind, flat = fold(shape.shape_type or "polygon").strip("."), [value for point in shape.points for value in point]
     if len(flat) == 4 and (kind == "rectangle" or (kind == "mask" and geometry == "bbox")):
         return rectangle(*flat)
     if len(flat) == 4 and kind == "circle":
         radius = math.dist(*shape.points)
         return ellipse(flat[0], flat[1], radius, radius)
-    return flat if kind in ("polygon", "rectangle", "rotation", "oriented_rectangle") else None
+    return flat if kind in ("polygon", "rectangle", "rotation", "orientedrectangle") else None

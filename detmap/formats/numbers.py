@@ -1,6 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -20,9 +21,8 @@ def to_numbers(texts: Sequence[str], place: Callable[[int], str]) -> Floats:
         return np.fromiter(map(float, texts), np.float64, len(texts))
     except ValueError:
         pass
-    texts = [
-        re.sub(r"^'|(?<=\d)[\u00a0\u202f' ](?=\d{3}\b)", "", text.strip()).replace("\u2212", "-") for text in texts
-    ]
+    texts = [unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-") for text in texts]
+    texts = [re.sub(r"^'|(?<=\d)[' ](?=\d{3}\b)", "", text) for text in texts]
     decimal_commas = any("," in text and not _GROUPED.fullmatch(text) for text in texts)
     decimal_points = any("." in text and not _GROUPED_BY_DOTS.fullmatch(text) for text in texts)
     numbers = np.empty(len(texts))

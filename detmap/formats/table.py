@@ -10,7 +10,7 @@ from detmap.data import Images, Rows, Source
 from detmap.data.builder import Batch, Builder
 from detmap.data.ids import canonical, encode, pack
 from detmap.data.rows import CROWD, DIFFICULT
-from detmap.errors import InputError, Notice, count, some
+from detmap.errors import InputError, Notice, count
 from detmap.formats.files import Document, Probe, head_of
 from detmap.formats.numbers import to_flags, to_numbers
 from detmap.formats.request import Request
@@ -117,13 +117,9 @@ def _plan(path: str, header: Header, request: Request) -> _Plan:
     image, label, score = first_of(IMAGE, names), first_of(_CLASS, names), first_of(_SCORE, names)
     if score == "confidence" and "isgroupof" in names:
         score = None  # in Open Images' ground truth it says that the label is verified
-    for column, what, known in [
-        (image, "image", IMAGE),
-        (label, "class", _CLASS),
-        (score or request.truth, "score", _SCORE),
-    ]:
+    for column, what in [(image, "filename"), (label, "class"), (score or request.truth, "score")]:
         if not column:
-            raise InputError(f"{path}: line {header.lines}: the header has no {what} column. Name one {some(known)}.")
+            raise InputError(f"{path}: line {header.lines}: the header has no {what} column. Add one named {what}.")
     size = next((pair for pair in _SIZES if set(pair) <= set(names) - set(box)), ())
     flags = tuple(name for name in _FLAGS if name in names and request.truth)
     return _Plan(str(image), str(label), layout, box, None if request.truth else score, size, flags)

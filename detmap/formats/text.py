@@ -25,7 +25,11 @@ def read(probe: Probe, request: Request) -> Rows:
     box = numbers_in(request.layout or "xyxy")
     width = box + (not request.truth)
     lines, extra = _with_numbers_in_names(read_lines(probe), width)
-    wanted = f"a class and {box} numbers" if request.truth else f"a class, a score and {box} numbers"
+    wanted = (
+        f"a class and {box} numbers"
+        if request.truth
+        else f"a class, a score and {box} numbers (Ultralytics: save_conf=True)"
+    )
     lines.require(lines.widths - extra == width, wanted + "; the ground truth comes first" * request.truth)
     table = lines.table(width, extra)
     ways: list[tuple[Floats, Floats | None, bool]] = [(table, None, False)]

@@ -1,6 +1,5 @@
 """PASCAL VOC and ImageNet XML: a file for each image. The parts of an object are not objects."""
 
-
 import numpy as np
 
 from detmap.arrays import spans

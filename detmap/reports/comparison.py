@@ -56,8 +56,9 @@ def method(result: Document) -> str:
     if not (drawn := result["bootstrap"]):
         return "No intervals: they need the baseline's detections, not its saved result, and --resamples above 0."
     return (
-        f"Intervals are from {drawn['resamples']:,} paired resamples of the images (seed {drawn['seed']}). p is corrected "
-        "by Holm's method for the number of models, and for classes also for their number. The intervals are not."
+        f"Intervals are from {drawn['resamples']:,} paired resamples of the images (seed {drawn['seed']}). "
+        "p is corrected by Holm's method for the number of models, and for classes also for "
+        "their number. The intervals are not."
     )
 
 
@@ -79,7 +80,8 @@ def moved_classes(model: Document) -> list[Document]:
 
 def objects_sentence(model: Document) -> str:
     objects = model["where"]["objects"]
-    return f"At each model's operating point, {model['name']} finds {count(objects['gained'], 'object')} that the baseline misses, and loses {objects['lost']:,}."
+    gained = f"finds {count(objects['gained'], 'object')} that the baseline misses"
+    return f"At each model's operating point, {model['name']} {gained}, and loses {objects['lost']:,}."
 
 
 def blocks(result: Document) -> list[Block]:

@@ -53,7 +53,8 @@ def summary_blocks(result: Document) -> Iterator[Block]:
     yield result["signature"]
     yield describe_data(result["counts"])
     if richer := result["also_holds"]:
-        yield f"Scored as {GEOMETRIES[protocol['iou_type']]}. For the {GEOMETRIES[richer]} in the detections, use --iou-type {richer}."
+        scored = GEOMETRIES[protocol["iou_type"]]
+        yield f"Scored as {scored}. For the {GEOMETRIES[richer]} in the detections, use --iou-type {richer}."
     if intervals:
         yield Heading(f"{intervals['level']:.0%} intervals, from {intervals['resamples']:,} resamples of the images")
         bounds = intervals["metrics"]

@@ -46,9 +46,7 @@ def findings(result: Document) -> list[str]:
         )
     sizes = sorted((row["metrics"]["mAP"], row["name"]) for row in result["slices"]["size"] if row["objects"])
     if len(sizes) > 1 and sizes[-1][0] - sizes[0][0] > 0.01:
-        found.append(
-            f"Size matters: mAP is {sizes[0][0]:.3f} on {sizes[0][1]} objects and {sizes[-1][0]:.3f} on {sizes[-1][1]} ones."
-        )
+        found.append("Size matters: mAP is {:.3f} on {} objects and {:.3f} on {} ones.".format(*sizes[0], *sizes[-1]))
     if (gap := result["calibration"]["ECE"]) is not None:
         found.append(f"Scores are off from true precision by {gap:.3f} on average.")
     return found[:3] or ["No detection hits an object."]
@@ -81,7 +79,8 @@ def error_blocks(result: Document) -> Iterator[Block]:
     ranked = sorted(result["errors"].items(), key=lambda item: -item[1]["dAP"])
     rows = [[kind, MEANINGS[kind], figure(error["count"]), figure(error["dAP"], "+")] for kind, error in ranked]
     yield Table(["kind", "meaning", "count", "mAP if fixed"], rows, (1,))
-    yield f"Optimal LRP error {figure(result['lrp']['oLRP'])}. Calibration error (ECE) {figure(result['calibration']['ECE'])}."
+    lrp, gap = figure(result["lrp"]["oLRP"]), figure(result["calibration"]["ECE"])
+    yield f"Optimal LRP error {lrp}. Calibration error (ECE) {gap}."
 
 
 def confusion_blocks(result: Document, most: int = _SHOWN) -> Iterator[Block]:

@@ -116,15 +116,14 @@ def to_html(blocks: Sequence[Block]) -> str:
 
     def row(table: Table, cells: Sequence[str], tag: str) -> str:
         sides = ("left" if table.is_words(column) else "right" for column in range(len(cells)))
-        return f"<tr>{''.join(f'<{tag} style=text-align:{side}>{plain(cell)}</{tag}>' for side, cell in zip(sides, cells))}</tr>"
+        inner = "".join(f"<{tag} style=text-align:{side}>{plain(cell)}</{tag}>" for side, cell in zip(sides, cells))
+        return f"<tr>{inner}</tr>"
 
     parts = []
     for block in blocks:
         if isinstance(block, Table):
-            body = "".join(row(block, cells, "td") for cells in block.rows)
-            parts.append(
-                f"<div class=scroll><table><thead>{row(block, block.head, 'th')}</thead><tbody>{body}</tbody></table></div>"
-            )
+            head, body = row(block, block.head, "th"), "".join(row(block, cells, "td") for cells in block.rows)
+            parts.append(f"<div class=scroll><table><thead>{head}</thead><tbody>{body}</tbody></table></div>")
         else:
             parts.append(f"<h3>{plain(block.text)}</h3>" if isinstance(block, Heading) else f"<p>{plain(block)}</p>")
     # The classes keep a notebook from typesetting what stands between dollar signs.

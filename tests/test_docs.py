@@ -1,0 +1,71 @@
+"""The documentation's examples run, and its figures and lists are the product's."""
+
+import doctest
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+from support import ROOT, SAMPLES, command, optional, python, save
+
+import detmap
+from detmap import api, evaluator
+from detmap.options import Options, flag
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FRAMEWORKS = ("torch", "lightning", "transformers", "ray", "torchmetrics")
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_examples_run(path, tmp_path):
+    """A block with a title is a file. Commands must succeed, and print what a console block shows."""
+    for folder in (SAMPLES, ROOT / "configs"):
+        shutil.copytree(folder, tmp_path / folder.name)
+    code = []
+    for kind, title, body in re.findall(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', path.read_text(), re.MULTILINE | re.DOTALL):
+        if title:
+            save(tmp_path / title, body)
+        elif kind == "python":
+            code.append(body)
+        elif kind in ("sh", "console"):
+            for line, shown in re.findall(r"^(?:\$ )?detmap (.*)\n((?:(?!\$ |detmap ).*\n)*)", body.replace("\\\n", ""), re.MULTILINE):
+                run = command(*shlex.split(line, comments=True), cwd=tmp_path)
+                assert run.returncode == 0, run.stderr
+                assert kind == "sh" or all(part in run.stdout for part in shown.split("...\n")), run.stdout
+    for name in FRAMEWORKS:
+        if re.search(rf"^(import|from) {name}\b", "".join(code), re.MULTILINE):
+            optional(name)
+    python("".join(code), cwd=tmp_path, env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"})
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text()) if not (path.parent / link).exists()] == []
+    assert not re.search(r"pip install detmap\b(?!-)", path.read_text())  # that is someone else's package
+
+
+def test_docstring_examples():
+    for module in (api, evaluator):
+        failed, tried = doctest.testmod(module)
+        assert (failed, tried > 0) == (0, True)
+
+
+def test_every_option_and_notice_is_documented():
+    assert [name for name in Options._fields if f"`{flag(name)}" not in page("cli.md")] == []
+    source = "".join(path.read_text() for path in (ROOT / "detmap").rglob("*.py"))
+    codes = set(re.findall(r'Notice\(\s*"([a-z-]+)"', source))
+    assert len(codes) > 20
+    assert [code for code in codes if f"`{code}`" not in page("my-map-is-zero.md")] == []
+
+
+def test_the_sample_under_each_protocol():
+    rows = re.findall(r"^\| `([\w-]+)` \| (0\.\d+) \| (0\.\d+) \|$", page("protocols.md"), re.MULTILINE)
+    assert len(rows) == 7
+    for protocol, *shown in rows:
+        metrics = detmap.evaluate(SAMPLES / "truth.json", SAMPLES / "model_a.json", protocol=protocol).metrics
+        assert shown == [f"{metrics[name]:.3f}" for name in ("mAP", "mAP50")]
