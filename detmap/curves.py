@@ -57,7 +57,7 @@ class Ranking(NamedTuple):
         """The lane and the bit of a threshold in an area range."""
         return area * self.words + threshold // WORD, 1 << threshold % WORD
 
-    def outcomes(self, threshold: int, area: int = 0, part: slice = slice(None)) -> tuple[Bools, Bools]:
+    def outcomes(self, threshold: int, area: int = 0, part: slice | Ints = slice(None)) -> tuple[Bools, Bools]:
         """Which detections are true positives, and which are false ones."""
         (lane, bit), fate = self.locate(threshold, area), self.fate[part]
         contending = np.flatnonzero(fate >= 0)

@@ -9,6 +9,14 @@ class InputError(ValueError):
     """Input that cannot be scored. The message names the file, the place, the cause and the fix."""
 
 
+class OtherSide(InputError):
+    """The input may be sound, but as detections where ground truth was asked for, or the reverse."""
+
+
+class OtherGeometry(InputError):
+    """The input may be sound, but with another kind of shape than was asked for."""
+
+
 class DetmapWarning(UserWarning):
     """A notice, as the Python API raises it."""
 

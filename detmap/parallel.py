@@ -83,12 +83,6 @@ def thread_map(function: Callable[[Item], Value], items: Sequence[Item], label: 
     return results
 
 
-def together(jobs: Sequence[Callable[[], Any]], rows: int) -> list[Any]:
-    """The results of some independent jobs, side by side if they have enough rows for that to pay."""
-    with using(1 if rows < ROWS_A_TASK else None):
-        return thread_map(lambda job: job(), jobs)
-
-
 def process_map(function: Callable[[Item], Value], items: Sequence[Item], work: int) -> Generator[Value, None, None]:
     """``map(function, items)``, shared with forked helpers where that is safe and `work` (bytes to parse) pays.
 

@@ -31,7 +31,9 @@ print(float(run.stats[0]), sys.version.split()[0], numpy.__version__)
 
 def check(python: str, folder: Path) -> None:
     def output(*words: object) -> str:
-        return subprocess.run([python, *map(str, words)], cwd=folder, check=True, stdout=subprocess.PIPE).stdout.decode()
+        return subprocess.run(
+            [python, *map(str, words)], cwd=folder, check=True, stdout=subprocess.PIPE
+        ).stdout.decode()
 
     paths = SAMPLES / "truth.json", SAMPLES / "model_a.json"
     expected, python_version, numpy_version = output("-c", PROBE, *paths).split()

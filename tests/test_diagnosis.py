@@ -189,6 +189,7 @@ BOX_MIXUPS = {
     "yxyx": lambda box, *size: [box[1], box[0], box[1] + box[3], box[0] + box[2]],
     "Scale them back": lambda box, *size: box * 0.4,
     "(stretched frame of 10\\d\\d|another scale)": lambda box, *size: box * 1024 / np.tile(size, 2),
+    "xyxy, and in a": lambda box, *size: np.array([*box[:2], *(box[:2] + box[2:])]) * 1024 / np.tile(size, 2),
     "letterboxed": lambda box, *size: 1.6 * letterboxed(box, *size),
 }
 
@@ -238,6 +239,11 @@ def test_mixed_up_classes_are_named(data, score):
     assert score(spread, indexed, classes_by_index=True).metrics == score(truth, found).metrics
 
 
+def test_names_in_another_order_are_noticed(score):
+    result = score(found=each(FOUND, category_id=lambda row: 5 - row["category_id"]))
+    assert "each class lies on another" in result.notices[0].message
+
+
 def test_two_mixups_at_once(score):
     with pytest.raises(InputError, match=r"--detections-boxes xyxy.*--class-offset 1"):
         score(
@@ -269,6 +275,8 @@ def test_a_bad_model_is_never_refused(seed, data, score):
         each(found, bbox=lambda row: [80, 60, 160, 130], category_id=lambda row: ids[0]),
         each(found, category_id=lambda row: int(rng.choice(ids))),
         each(found, category_id=lambda row: ids[1]),
+        each(found, bbox=lambda row: np.add(row["bbox"], [0.3 * row["bbox"][2], 0.3 * row["bbox"][3], 0, 0]).tolist()),
+        each(found, bbox=lambda row: np.multiply(row["bbox"], [1, 1, 1.6, 1.6]).tolist()),
         each(found, bbox=lambda row: np.abs(row["bbox"] + rng.normal(0, 0.4, 4) * (row["bbox"][2:] * 2)).tolist()),
         [row for row in found if row["category_id"] == found[0]["category_id"]],
     ):

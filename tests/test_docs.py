@@ -27,25 +27,34 @@ def test_examples_run(path, tmp_path):
     for folder in (SAMPLES, ROOT / "configs"):
         shutil.copytree(folder, tmp_path / folder.name)
     code = []
-    for kind, title, body in re.findall(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', path.read_text(), re.MULTILINE | re.DOTALL):
+    for kind, title, body in re.findall(
+        r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', path.read_text(), re.MULTILINE | re.DOTALL
+    ):
         if title:
             save(tmp_path / title, body)
         elif kind == "python":
             code.append(body)
         elif kind in ("sh", "console"):
-            for line, shown in re.findall(r"^(?:\$ )?detmap (.*)\n((?:(?!\$ |detmap ).*\n)*)", body.replace("\\\n", ""), re.MULTILINE):
+            for line, shown in re.findall(
+                r"^(?:\$ )?detmap (.*)\n((?:(?!\$ |detmap ).*\n)*)", body.replace("\\\n", ""), re.MULTILINE
+            ):
                 run = command(*shlex.split(line, comments=True), cwd=tmp_path)
                 assert run.returncode == 0, run.stderr
                 assert kind == "sh" or all(part in run.stdout for part in shown.split("...\n")), run.stdout
     for name in FRAMEWORKS:
         if re.search(rf"^(import|from) {name}\b", "".join(code), re.MULTILINE):
             optional(name)
-    python("".join(code), cwd=tmp_path, env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"})
+    # Without a cluster config at home, Ray asks the cloud metadata addresses where it is, even with statistics off.
+    save(tmp_path / "ray_bootstrap_config.yaml", "{}")
+    local = {"RAY_USAGE_STATS_ENABLED": "0", "HOME": str(tmp_path)} if path.name == "ray.md" else {}
+    python("".join(code), cwd=tmp_path, env=os.environ | local)
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text()) if not (path.parent / link).exists()] == []
+    assert [
+        link for link in re.findall(r"\]\(([^)#:]+)[)#]", path.read_text()) if not (path.parent / link).exists()
+    ] == []
     assert not re.search(r"pip install detmap\b(?!-)", path.read_text())  # that is someone else's package
 
 

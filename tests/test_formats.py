@@ -263,3 +263,46 @@ def test_inspect_tells_the_sides_apart(write_truth, write_found, tmp_path):
     first, second, _ = written(tmp_path, write_truth, write_found)
     assert detmap.inspect(first)["counts"]["objects"] == len(TRUTH["annotations"])
     assert detmap.inspect(second)["counts"]["detections"] == len(FOUND)
+
+
+@pytest.mark.parametrize(("points", "dimensions"), [(17, 3), (24, 3), (4, 3), (12, 2), (17, 2)])
+def test_yolo_pose_lines_are_not_polygons(points, dimensions, tmp_path):
+    rng = np.random.default_rng(points)
+
+    def posed(box):
+        middle, size = np.reshape(writers.centred(box), (2, 2))
+        spots = np.column_stack([middle + rng.uniform(-0.5, 0.5, (points, 2)) * size, rng.random(points)])
+        return *middle, *size, *spots[:, :dimensions].ravel()
+
+    writers.yolo(tmp_path, TRUTH, posed)
+    lines = {f"img_{image['id']:04d}": "" for image in TRUTH["images"]}
+    for row in FOUND:
+        lines[f"img_{row['image_id']:04d}"] += (
+            " ".join(map(str, [row["category_id"] - 1, *posed(row["bbox"]), row["score"]])) + "\n"
+        )
+    for stem, text in lines.items():
+        save(tmp_path / "saved" / f"{stem}.txt", text)
+    assert_expected(tmp_path / "labels" / "val", tmp_path / "saved", {})
+
+
+def test_track_ids_are_not_scores(tmp_path):
+    save(tmp_path / "tracks" / "a.txt", "0 0.5 0.5 0.2 0.2 3\n0 0.2 0.2 0.1 0.1 14")
+    for options in ({}, {"detections_format": "yolo"}):
+        with pytest.raises(InputError, match="save_conf"):
+            detmap.read_detections(tmp_path / "tracks", **options)
+
+
+def test_file_names_in_results_outrank_ids_made_from_them(tmp_path):
+    names = {image["id"]: f"{image['id'] % 14 + 1}.png.jpg" for image in TRUTH["images"]}
+    truth = save(
+        tmp_path / "truth.json",
+        TRUTH | {"images": [image | {"file_name": names[image["id"]]} for image in TRUTH["images"]]},
+    )
+    by_stem = [row | {"image_id": row["image_id"] % 14 + 1, "file_name": names[row["image_id"]]} for row in FOUND]
+    for rows in (by_stem, [row | {"file_name": "frame.jpg"} for row in FOUND]):
+        assert_expected(truth, save(tmp_path / "found.json", rows), {})
+
+
+def test_digits_in_a_text_file_can_be_class_names(tmp_path):
+    truth = TRUTH | {"categories": [{"id": k, "name": str(k % 4 + 1)} for k in range(1, 5)]}
+    assert_expected(*written(tmp_path, writers.coco, writers.scored_csv, truth))

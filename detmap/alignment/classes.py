@@ -62,7 +62,10 @@ def look_up(truth: GroundTruth, found: Detections, numbering: Numbering) -> tupl
     keys = numbering.apply(theirs.keys)
     if numbering.by_index:
         return positions(keys, range(len(ours.keys))), keys
-    if not (ours.named and theirs.named):
+    # In a text file or a table, a class such as "7" can be a name.
+    plain = found.source.format not in ("coco", "coco-results", "columns") and numbering == Numbering()
+    digits = plain and set(map(str, keys)) <= set((ours.names or {}).values())
+    if not (ours.named and (theirs.named or digits)):
         return positions(keys, ours.keys), keys
     names: list[Id] = [(theirs.names or {}).get(key, key) for key in keys]
     our_names = [str((ours.names or {}).get(key, key)) for key in ours.keys]

@@ -38,8 +38,19 @@ def _attempts(wanted: Images, table: Images, origin: str) -> Iterator[Ints]:
         if not wanted.names and 0 < (by_id >= 0).sum() >= len(by_id) / 2:
             return  # these are ids, and the others are wrong
     titles = wanted.names or list(map(str, wanted.keys))
+    # A list of results numbers its images as the ground truth does, unless their names say otherwise.
+    listed = table.numbered and wanted.numbered and both_named and not wanted.complete
+    by_id = positions(wanted.keys, table.keys) if listed else np.empty(0, np.int32)
+    if (
+        listed
+        and names
+        and all(_parts(title)[-1] == _parts(names[at])[-1] for title, at in zip(titles, by_id.tolist()))
+    ):
+        yield by_id
     if names:  # an id may be a file's stem, as in Ultralytics' predictions.json
-        yield match_names(titles, names, origin)
+        yield (by_name := match_names(titles, names, origin))
+        if listed and (by_name < 0).all():
+            yield by_id
     if table.aliases:
         yield match_names(titles, table.aliases, origin, careful=False)
     if table.numbered and not (wanted.numbered and (both_named or not wanted.names)):  # and a stem may be an id
@@ -56,9 +67,11 @@ def _loose(stem: str) -> str:
 
 def match_names(wanted: Sequence[str], known: Sequence[str], origin: str, *, careful: bool = True) -> Ints:
     """Match file names by as much of their folders as tells them apart."""
-    found = positions(wanted, known)
-    if (found >= 0).all() and len(set(known)) == len(known):
+    plain = list(map(image_name, known))
+    found = positions(map(image_name, wanted), plain)
+    if (found >= 0).all() and len(set(plain)) == len(plain):
         return found
+    found[:] = -1
     # Every ending of every known path, so that a name finds its longest at once.
     endings: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, name in enumerate(known):
@@ -76,7 +89,12 @@ def match_names(wanted: Sequence[str], known: Sequence[str], origin: str, *, car
         if len(fits) > 1:  # the spelling, the extension or the lack of further folders may still tell
             ending = os.path.splitext(name)[1].lower()
             marks = [
-                (_parts(known[i])[-1] == stem, known[i].lower().endswith(ending), len(_parts(known[i])) == depth + 1)
+                (
+                    known[i] == name,
+                    _parts(known[i])[-1] == stem,
+                    known[i].lower().endswith(ending),
+                    len(_parts(known[i])) == depth + 1,
+                )
                 for i in fits
             ]
             fits = [i for i, mark in zip(fits, marks) if mark == max(marks)]

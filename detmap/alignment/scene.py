@@ -128,14 +128,14 @@ def _no_shapes(field: str) -> object:
 
 
 def without_placeholder_areas(truth: GroundTruth, rules: Protocol) -> GroundTruth:
-    """Areas that are all 0, all 1, or one value whatever the shape, were never measured."""
+    """Areas that are one value whatever the shape, or never above one pixel, were not measured in pixels."""
     stated = truth.areas
-    if stated is None or not len(stated) or not (stated == stated[0]).all():
+    if stated is None or not len(stated) or not ((stated == stated[0]).all() or stated.max() <= 1):
         return truth
     own = geometry_of(rules).measure(truth.but(areas=None)).area_of()
-    if not (np.ptp(own) > 1e-6 * own.max() or (stated[0] in (0, 1) and abs(own[0] - stated[0]) > 0.5)):
+    alike = bool(np.ptp(stated) == 0)
+    if not ((alike and np.ptp(own) > 1e-6 * own.max()) or stated.max() <= 1 < own.max() / 2):
         return truth
-    message = (
-        f"{truth.source.name}: every area is {stated[0]:g}, whatever the object, so each shape's own area is used."
-    )
+    value = f"{stated[0]:g}" if alike else "at most 1"
+    message = f"{truth.source.name}: every area is {value}, whatever the object, so each shape's own area is used."
     return truth.but(areas=None).noting(Notice("placeholder-areas", message))

@@ -34,7 +34,9 @@ def optimal_lrp(evaluation: Evaluation) -> dict[str, Any]:
     """The least Localisation Recall Precision error (Oksuz et al.) of each class over its ranking, and their mean."""
     ranked, bounds, threshold = evaluation.ranked, evaluation.matches.ranking.bounds, evaluation.operating_iou
     places, false = np.flatnonzero(ranked.hit), np.flatnonzero(ranked.miss)
-    looseness = np.nan_to_num(ratio(1 - evaluation.hits.overlap, np.float64(1 - threshold)))
+    overlap = np.empty(len(evaluation.scene.found))
+    overlap[evaluation.hits.found] = evaluation.hits.overlap
+    looseness = np.nan_to_num(ratio(1 - overlap[ranked.row[places]], np.float64(1 - threshold)))
     starts, rows = offsets(np.bincount(ranked.label[places], minlength=len(bounds) - 1)), []
     for k in np.flatnonzero(evaluation.objects[0]).tolist():
         part, objects = slice(starts[k], starts[k + 1]), evaluation.objects[0, k]

@@ -20,8 +20,9 @@ IMAGE_SUFFIXES = frozenset(
 def image_name(file_name: str) -> str:
     """A file name as images are joined by: forward slashes, one Unicode form and no image extension."""
     path = unicodedata.normalize("NFC", file_name.strip().replace("\\", "/"))
-    stem, dot, suffix = path.rpartition(".")
-    return stem if dot and suffix.lower() in IMAGE_SUFFIXES else path
+    stem, _, suffix = path.rpartition(".")
+    # A label file drops one extension of a.png.jpg, so all must go.
+    return image_name(stem) if stem and suffix.lower() in IMAGE_SUFFIXES else path
 
 
 def fold(class_name: str) -> str:

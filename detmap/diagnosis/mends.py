@@ -56,6 +56,11 @@ def _longest(sizes: Floats) -> Floats:
     return np.asarray(1 / sizes.max(axis=1, keepdims=True))
 
 
+def _least_margin(sizes: Floats) -> Floats:
+    """Padding to a multiple of 32, for the usual input of 640."""
+    return np.asarray(-np.round(640 * sizes * _longest(sizes)) % 32 / 2 / 640)
+
+
 _FRAMES = [
     _Frame(
         "in a frame of another scale ({:.3g} by {:.3g} times the image's)", lambda sizes: (np.ones((1, 1)), 0), False
@@ -66,11 +71,31 @@ _FRAMES = [
     _Frame(
         "in a letterboxed frame of {:.0f} by {:.0f}", lambda sizes: (_longest(sizes), (1 - sizes * _longest(sizes)) / 2)
     ),
+    _Frame("in a letterboxed frame whose longer side is {:.0f}", lambda sizes: (_longest(sizes), _least_margin(sizes))),
 ]
 
 
 def other_frames(sample: Sample) -> Iterator[BoxMend]:
-    """Boxes left in a network's input frame. Each kind of frame is fitted to the pairs that agree in shape."""
+    """Boxes left in a network's input frame, and perhaps in its layout too."""
+    found = sample.found
+    yield from _fitted_frames(sample, "")
+    for layout in ("xyxy", "xywh", "cxcywh") if not layouts.is_normalized(found.box_format) else ():
+        if layout != found.box_format:
+            yield from _fitted_frames(sample._replace(found=found.but(box_format=layout)), layout)
+
+
+def own_bias(sample: Sample) -> BoxMend:
+    """Each box moved by the same share of its own size. What this mends is a poor model, and no mix-up."""
+    given, wanted = corners_of(sample.found), corners_of(sample.truth)[sample.pairs[1]]
+    size = np.tile(np.maximum(given[:, 2:] - given[:, :2], 1e-9), 2)
+    close = sample.partners(layouts.paired_iou(given[sample.pairs[0]], wanted), 0.1)
+    rows = sample.pairs[0][close]
+    shift = np.median((wanted[close] - given[rows]) / size[rows], axis=0) if len(close) else 0
+    return BoxMend(sample.truth, sample.found.but(boxes=given + shift * size, box_format="xyxy"), "", "")
+
+
+def _fitted_frames(sample: Sample, layout: str) -> Iterator[BoxMend]:
+    """Each kind of frame is fitted to the pairs that agree in shape."""
     truth, found, (detections, objects) = sample
     wanted, given = corners_of(truth), corners_of(found)
     paired = given[detections]
@@ -86,7 +111,8 @@ def other_frames(sample: Sample) -> Iterator[BoxMend]:
         fix = "Scale them back to the pixels of the original images" + ", and take the padding off" * bool(
             np.any(margin)
         )
-        cause = f"{found.source.name}: its boxes seem to be {words}"
+        cause = f"{found.source.name}: its boxes seem to be {f'{layout}, and ' * bool(layout)}{words}"
+        fix += f", and state the layout {layout}" * bool(layout)
         yield BoxMend(truth, found.but(boxes=np.nan_to_num(mended), box_format="xyxy"), cause, f"{fix}.", fitted=True)
 
 

@@ -1,6 +1,7 @@
 """Tell a mix-up from a model that is just bad, by mending a sample and scoring it again."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ def find_mixup(evaluation: Evaluation) -> Mixup | None:
     if numbering != scene.joined.numbering:
         findings.append(mends.describe_numbering(numbering, scene.found.source.name))
     if not findings:
-        return None
+        return None if scene.protocol.class_agnostic else _reordered_classes(drawn, numbering)
 
     before, after = _map50(evaluation, as_given, scene.joined.numbering), _map50(evaluation, boxes, numbering)
     sure = boxes_sure and classes_sure
@@ -82,8 +83,8 @@ def _best_boxes(drawn: Sample, as_given: BoxMend) -> tuple[BoxMend, bool]:
     for mend in [*mends.other_layouts(drawn), *mends.other_frames(drawn)]:
         if (gain := fit(mend)) > most:
             best, most = mend, 1.03 * gain  # a later, more complex mend must do clearly better
-    if best is as_given:
-        return best, True
+    if best is as_given or (best.fitted and fit(mends.own_bias(drawn)) > most):
+        return as_given, True
     overlap = _overlaps(drawn, best)
     hits, tight = (len(drawn.partners(overlap, least)) - best.fitted for least in (0.5, 0.9))
     # By chance, detections would fit the objects of other images as well.
@@ -121,6 +122,25 @@ def _best_numbering(drawn: Sample, boxes: BoxMend, current: Numbering) -> tuple[
     used = drawn.found.label
     explains_strangers = (table[used] < 0).any() and (best[used] >= 0).all() and most >= max(2, 0.75 * len(close))
     return ways[votes.index(most)], bool(explains_strangers) or _tail(most, len(close), float(luck)) < _CHANCE
+
+
+def _reordered_classes(drawn: Sample, numbering: Numbering) -> Mixup | None:
+    """Whether each detected class lies on one other class, as when a list of names is in another order."""
+    close = drawn.partners(_overlaps(drawn, BoxMend(drawn.truth, drawn.found, "", "")))
+    given, wanted = drawn.found.label[drawn.pairs[0][close]], drawn.truth.label[drawn.pairs[1][close]]
+    if len(close) < 10 or (look_up(drawn.truth, drawn.found, numbering)[0][given] == wanted).mean() > 0.4:
+        return None
+    usual: dict[int, tuple[int, int]] = {}
+    for (mine, theirs), times in Counter(zip(given.tolist(), wanted.tolist())).most_common():
+        if mine not in usual and theirs not in [target for target, _ in usual.values()]:
+            usual[mine] = theirs, times
+    # Any class's first detection agrees with itself.
+    if len(usual) < 2 or sum(times - 1 for _, times in usual.values()) < max(0.75 * (len(close) - len(usual)), 6):
+        return None
+    ours, titles = drawn.truth.classes.titles(), drawn.found.classes.titles()
+    examples = ", ".join(f"{titles[mine]!r} on {ours[theirs]!r}" for mine, (theirs, _) in list(usual.items())[:3])
+    cause = f"{drawn.found.source.name}: its boxes fit, but each class lies on another ({examples})."
+    return Mixup(Notice("mix-up", f"{cause} Check the order of the class names, and give them with --names."), False)
 
 
 def _tail(successes: int, trials: int, rate: float) -> float:

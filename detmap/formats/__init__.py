@@ -1,13 +1,13 @@
 """Readers. A format is one line here, and one module with ``recognises`` and ``read``."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple, cast
 
 from detmap.data import Detections, GroundTruth, Rows, Side
 from detmap.data.boxes import numbers_in
-from detmap.errors import InputError, suggestion
+from detmap.errors import InputError, OtherGeometry, OtherSide, suggestion
 from detmap.formats import coco as coco  # the usual format; the others load when they are tried
 from detmap.formats.files import Probe, collector_paused, probes, reading
 from detmap.formats.request import Request
@@ -61,24 +61,22 @@ def read_detections(path: str, options: Options, known_classes: Sequence[str] = 
 
 def read_either(path: str, options: Options) -> Rows:
     """Detections if the input has scores, else ground truth; with boxes, else with another geometry."""
-    sides = [read_detections, read_truth]
+    sides: list[Callable[[str, Options], Rows]] = [read_detections, read_truth]
     if options.truth_format or options.truth_boxes or options.detections_format or options.detections_boxes:
         sides = sides[1:] if options.truth_format or options.truth_boxes else sides[:1]
-    errors = []
-    for geometry in [options.iou_type] if options.iou_type else ["bbox", "segm", "keypoints"]:
-        for read in sides:
+    errors: list[InputError] = []
+    for read in sides:
+        for geometry in [options.iou_type] if options.iou_type else ["bbox", "segm", "keypoints"]:
             try:
-                rows: Rows = read(path, options._replace(iou_type=geometry))  # type: ignore[operator]
+                rows = read(path, options._replace(iou_type=geometry))
+                if len(rows) or read is sides[-1] or rows.source.format == "coco-results":
+                    return rows
+                break
             except InputError as error:
                 errors.append(error)
-                continue
-            if len(rows) or read is sides[-1] or rows.source.format == "coco-results":
-                return rows
-        if not any("--iou-type" in str(error) for error in errors):
-            break
-    # Of the two readings, the one that got further has the fault worth telling.
-    wrong_side = ("no score", "a score", "does not hold", "comes first", "ground truth first", "--iou-type")
-    raise next((error for error in errors if not any(words in str(error) for words in wrong_side)), errors[-1])
+                if not isinstance(error, OtherGeometry):
+                    break
+    raise next((error for error in errors if not isinstance(error, OtherSide | OtherGeometry)), errors[-1])
 
 
 def amend_truth(truth: GroundTruth, options: Options) -> GroundTruth:
@@ -122,7 +120,7 @@ def _read(path: str, request: Request) -> Rows:
                     rows: Rows = entry.load().read(probe, request)
                     return rows.but(source=rows.source._replace(name=path, options=request.options))
     wanted = stated or f"{request.side} in a known format ({', '.join(dict.fromkeys(e.name for e in known))})"
-    raise InputError(
+    raise OtherSide(
         f"{path}: this does not hold {wanted}. The ground truth comes first, then the detections. "
         f"Check the path, or name the format with {request.flag('format')}."
     )

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, cast
 import msgspec
 import numpy as np
 
+from detmap.arrays import Ints
 from detmap.data import GroundTruth, Images, Rows, Source
 from detmap.data.builder import Batch
-from detmap.data.ids import Id, canonical, encode, positions
+from detmap.data.ids import Id, RawIds, canonical, encode, positions
 from detmap.data.masks import BadRecord
-from detmap.errors import InputError, quote
+from detmap.errors import InputError, OtherSide, quote
 from detmap.formats.coco_records import AnyId, Records
 from detmap.formats.files import BOM, HEAD_BYTES, Document, Probe
 from detmap.formats.json_blocks import ListReader, decode, find, malformed
@@ -60,7 +61,10 @@ def read(probe: Probe, request: Request) -> Rows:
     noun = "annotation" if request.truth else "detection"
     source = Source(document.path, "coco-results" if sections is None else "coco", noun, richer=richer)
     image, image_keys = encode(columns.pop("image"), f"{document.path}: an image_id")
-    rows = request.rows(source, Images.of_ids(image_keys), image, columns, records.layout)
+    table = Images.of_ids(image_keys)
+    if sections is None and "file_name" in columns and None not in columns["file_name"].others:
+        image, table = _with_file_names(image, image_keys, columns.pop("file_name"))
+    rows = request.rows(source, table, image, columns, records.layout)
     if sections is None:
         return rows
     images = _section(document, sections, "images", _Image)
@@ -74,6 +78,14 @@ def read(probe: Probe, request: Request) -> Rows:
     return rows
 
 
+def _with_file_names(image: Ints, ids: list[Id], file_names: RawIds) -> tuple[Ints, Images]:
+    """Results such as Ultralytics' name their images, and their ids, made from the names, can coincide."""
+    name, names = encode(file_names, "file_name", str)
+    image, pairs = encode(RawIds(image * np.int64(len(names)) + name, []), "image_id")
+    keys, titles = zip(*((ids[int(pair) // len(names)], str(names[int(pair) % len(names)])) for pair in pairs))
+    return image, Images.of_ids(list(keys))._replace(names=list(titles))
+
+
 def read_contents(document: Document, request: Request) -> Contents:
     head = document.read(0, HEAD_BYTES)
     begin = len(BOM) * head.startswith(BOM)
@@ -81,7 +93,7 @@ def read_contents(document: Document, request: Request) -> Contents:
     bare = head[first : first + 1] == b"["
     lines = not bare and (not head[begin:].strip() or _is_json_lines(head))
     if request.truth and (bare or lines):
-        raise InputError(
+        raise OtherSide(
             f"{document.path}: this is a list of results, but ground truth is an object with images, annotations and "
             "categories. Give the ground truth first, then the detections."
         )
@@ -91,7 +103,7 @@ def read_contents(document: Document, request: Request) -> Contents:
         columns, end = ListReader(document, start, records.type, records.to_columns, lines=lines).read()
     except BadRecord as fault:
         noun = "annotation" if request.truth else "detection"
-        raise InputError(f"{document.path}: {noun} {fault.index + 1}: {records.explain(fault.cause)}") from None
+        raise records.explain(f"{document.path}: {noun} {fault.index + 1}", fault) from None
     opening, closing = (b"[]", b"") if sections is None else (b'{"":0', b"}")
     try:
         after = decode(opening + document.read(end, document.size), _Sections if closing else Any)

@@ -13,6 +13,7 @@ from detmap.data.builder import Batch
 from detmap.data.ids import RawIds
 from detmap.data.masks import BadRecord, pack_masks
 from detmap.data.rows import CROWD, DIFFICULT, UNLABELLED
+from detmap.errors import InputError, OtherGeometry, OtherSide
 from detmap.formats.request import Request
 from detmap.kernels import gather
 
@@ -47,6 +48,9 @@ class Records:
         self.box_field = "bbox"
         if request.geometry == "obb" and not request.layout:
             self.box_field = "poly" if "obb" in self.held else "segmentation" if "segm" in self.held else "bbox"
+        self.named = (
+            not request.truth and not request.nothing_else and bool(re.match(rb'[^}]*"file_name"\s*:\s*"', start))
+        )
         self.points = self.held["keypoints"][1].count(b",") + 1 if "keypoints" in self.held else None
 
     @property
@@ -60,6 +64,7 @@ class Records:
         else:
             fields += [(self.box_field, tuple[float, float, float, float] if self._upright else tuple[float, ...])]
         if not truth:
+            fields += [("file_name", str | None, None)] * self.named
             return _record_type((*fields, ("score", float)), self.request.nothing_else)
         fields += [(name, _Flag, None) for name in ("iscrowd", "ignore", "difficult")] + [("area", float | None, None)]
         fields += [("num_keypoints", float | None, None)] * (geometry == "keypoints") + [
@@ -80,6 +85,8 @@ class Records:
             batch["boxes"] = self._boxes(records)
         if geometry == "keypoints":
             batch["keypoints"] = self._keypoints(records)
+        if self.named:
+            batch["file_name"] = _ids(records, "file_name")
         if not self.request.truth:
             return batch | {"scores": _numbers(records, "score", np.nan)}
         crowd, ignore, difficult = (_numbers(records, name, 0) != 0 for name in ("iscrowd", "ignore", "difficult"))
@@ -112,20 +119,26 @@ class Records:
             raise BadRecord(max(index, 0), f"{cause} Give x, y and visibility for each point of the skeleton.")
         return points.reshape(len(records), width // 3, 3)
 
-    def explain(self, cause: str) -> str:
+    def explain(self, place: str, fault: BadRecord) -> InputError:
         """A fault in a record, with the way out."""
+        cause, first = fault.cause, fault.index == 0
         if missing := re.match(r"Object missing required field `(\w+)`$", cause):
+            place, held = (
+                f"{place}: it has no {missing[1]}.",
+                [kind for kind in self.held if kind != self.request.geometry],
+            )
             if missing[1] == "score":
-                return "it has no score. AP ranks detections by score, so write one; or is this the ground truth?"
-            held = [geometry for geometry in self.held if geometry != self.request.geometry]
+                fix = "AP ranks detections by score, so write one" + "; or is this the ground truth?" * first
+                return (OtherSide if first else InputError)(f"{place} {fix}{'.' * (not first)}")
             if missing[1] in ("bbox", "segmentation", "keypoints", "poly") and held:
-                return f"it has no {missing[1]}. Add that, or score what the file holds with --iou-type {held[0]}."
-            return f"it has no {missing[1]}. Give every record one."
+                fix = f"Add that, or score what the file holds with --iou-type {held[0]}."
+                return (OtherGeometry if first else InputError)(f"{place} {fix}")
+            return InputError(f"{place} Give every record one.")
         if "`null`" in cause:
-            return f"{cause}. Some programs write NaN as null: check what wrote the file."
-        if "`bbox`" in cause:
-            return f"{cause}. Write a box as [left, top, width, height], or state {self.request.flag('boxes')}."
-        return cause if cause.endswith(".") else f"{cause}. Correct that value."
+            cause += ". Some programs write NaN as null: check what wrote the file."
+        elif "`bbox`" in cause:
+            cause += f". Write a box as [left, top, width, height], or state {self.request.flag('boxes')}."
+        return InputError(f"{place}: {cause}" + ". Correct that value." * (not cause.endswith(".")))
 
 
 def _ids(records: list[Any], field: str) -> RawIds:

@@ -64,7 +64,7 @@ def _parse(probe: Probe, chunk: range, geometry: str) -> Batch:
             if (outline := _outline(shape, geometry)) is None:
                 drawing.skipped.append(str(shape.shape_type))
                 continue
-            outlines = [] if shape.group_id is None else groups.setdefault((shape.label, shape.group_id), [])
+            outlines = [] if shape.group_id in (None, "") else groups.setdefault((shape.label, shape.group_id), [])
             outlines.append(outline)
             if len(outlines) == 1:
                 difficult = shape.difficult or any((shape.flags or {}).get(key) for key in ("difficult", "ignore"))

@@ -11,7 +11,7 @@ from detmap.data import Images, Rows, Source
 from detmap.data.builder import Batch
 from detmap.data.ids import RawIds, pack
 from detmap.data.rows import DIFFICULT
-from detmap.errors import InputError
+from detmap.errors import InputError, OtherSide
 from detmap.formats.files import Probe, decode_text
 from detmap.formats.numbers import NUMBER
 from detmap.formats.request import Request
@@ -44,7 +44,7 @@ class Lines(NamedTuple):
     def require(self, fits: Bools, wanted: str) -> None:
         if not fits.all():
             (file, line), width = self.spots[fits.argmin()], self.widths[fits.argmin()]
-            raise InputError(
+            raise (InputError if fits.mean() > 0.5 else OtherSide)(
                 f"{self.probe.files[file]}: line {line}: it ends in {width} numbers, but a line must be {wanted}. "
                 "Correct it, or move the file away if it holds no labels."
             )

@@ -10,7 +10,7 @@ from detmap.data import Images, Rows, Source
 from detmap.data.builder import Batch, Builder
 from detmap.data.ids import canonical, encode, pack
 from detmap.data.rows import CROWD, DIFFICULT
-from detmap.errors import InputError, Notice, count
+from detmap.errors import InputError, Notice, OtherSide, count
 from detmap.formats.files import Document, Probe, head_of
 from detmap.formats.numbers import to_flags, to_numbers
 from detmap.formats.request import Request
@@ -115,11 +115,14 @@ def _plan(path: str, header: Header, request: Request) -> _Plan:
     names = header.names
     layout, box = _box_columns(names) or ("", ())
     image, label, score = first_of(IMAGE, names), first_of(_CLASS, names), first_of(_SCORE, names)
+    if label == "class" and "name" in names:
+        label = "name"  # YOLOv5's tables have the class's number and its name
     if score == "confidence" and "isgroupof" in names:
         score = None  # in Open Images' ground truth it says that the label is verified
     for column, what in [(image, "filename"), (label, "class"), (score or request.truth, "score")]:
         if not column:
-            raise InputError(f"{path}: line {header.lines}: the header has no {what} column. Add one named {what}.")
+            kind = OtherSide if what == "score" else InputError
+            raise kind(f"{path}: line {header.lines}: the header has no {what} column. Add one named {what}.")
     size = next((pair for pair in _SIZES if set(pair) <= set(names) - set(box)), ())
     flags = tuple(name for name in _FLAGS if name in names and request.truth)
     return _Plan(str(image), str(label), layout, box, None if request.truth else score, size, flags)

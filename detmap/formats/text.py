@@ -6,6 +6,7 @@ from detmap.arrays import Floats, Ints, offsets
 from detmap.data import Reading, Rows, Source
 from detmap.data.boxes import UPRIGHT, is_normalized, numbers_in
 from detmap.data.ids import pack
+from detmap.errors import InputError
 from detmap.formats.files import Probe
 from detmap.formats.lines import Lines, read_lines, sample
 from detmap.formats.names import names_nearby
@@ -34,6 +35,8 @@ def read(probe: Probe, request: Request) -> Rows:
     table = lines.table(width, extra)
     ways: list[tuple[Floats, Floats | None, bool]] = [(table, None, False)]
     if not request.truth:
+        if looks_normalized(table[:, :-1]):
+            refuse_track_ids(probe.path, table[:, -1])
         ways = [(table[:, 1:].copy(), table[:, 0].copy(), False), (table[:, :-1].copy(), table[:, -1].copy(), True)]
         ways = ways[:1] if request.format or box > 4 else ways
         ways = [way for way in ways if way[1] is not None and ((way[1] >= 0) & (way[1] <= 1)).all()] or ways
@@ -48,6 +51,14 @@ def read(probe: Probe, request: Request) -> Rows:
     return names_nearby(
         lines.per_image(request, source, columns, readings[0].box_format, complete=False), probe, request
     )
+
+
+def refuse_track_ids(path: str, last: Floats) -> None:
+    """Without ``save_conf``, a tracker writes its ids where the scores would be."""
+    if last.max(initial=0) > 1 and not (last % 1).any():
+        raise InputError(
+            f"{path}: its lines end in whole numbers, not in scores. Save predictions with save_conf=True."
+        )
 
 
 def looks_normalized(boxes: Floats) -> bool:

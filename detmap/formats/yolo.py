@@ -16,7 +16,7 @@ from detmap.formats.files import Probe, probe_files, suffix_of, walk
 from detmap.formats.lines import Lines, read_lines, sample
 from detmap.formats.names import names_nearby
 from detmap.formats.request import Request
-from detmap.formats.text import NORMALIZED_AT_MOST, layouts_for
+from detmap.formats.text import NORMALIZED_AT_MOST, layouts_for, refuse_track_ids
 
 USUAL = "cxcywh-normalized"
 
@@ -78,14 +78,9 @@ def _shapes(lines: Lines, request: Request, keypoint_shape: tuple[int, int] | No
         widths = widths - 1 - tracked
         lines.require(widths >= 4, "a class, a box and a score: save predictions with save_conf=True")
         columns["scores"] = lines.numbers[starts[:-1] + widths]
-    dimensions = keypoint_shape[1] if keypoint_shape else 3
-    posed = (widths > 4) & ((widths - 4) % dimensions == 0)
-    if not keypoint_shape and request.geometry != "keypoints":
-        alike = len(widths) > 0 and not np.ptp(widths) and posed[0]
-        # After a label's box, every third number is a visibility. A polygon has an even count.
-        posed &= alike and (
-            np.isin(lines.table(widths[0])[:, 6::3], [0, 1, 2]).all() if request.truth else widths % 2 == 1
-        )
+        refuse_track_ids(lines.probe.path, columns["scores"])
+    dimensions = keypoint_shape[1] if keypoint_shape else _numbers_a_keypoint(lines, widths, request)
+    posed = (widths > 4) & ((widths - 4) % dimensions == 0) if dimensions else np.zeros(len(widths), np.bool_)
     outlined = (widths >= 6) & (widths % 2 == 0) & ~posed
     score = "" if request.truth else ", then a score (save_conf=True)"
     lines.require((widths == 4) | posed | outlined, f"a class, then a box, a polygon or a box and keypoints{score}")
@@ -104,11 +99,31 @@ def _shapes(lines: Lines, request: Request, keypoint_shape: tuple[int, int] | No
         lines.require(outlined, f"a class and a polygon under --iou-type segm{score}")
         columns |= _masks(lines, starts, widths, is_normalized(request.layout or USUAL))
     if request.geometry == "keypoints":
-        count = keypoint_shape[0] if keypoint_shape else (int(widths[0]) - 4) // 3 if len(widths) else 0
+        count = keypoint_shape[0] if keypoint_shape else (int(widths[0]) - 4) // dimensions if len(widths) else 0
         lines.require(posed & (widths == 4 + count * dimensions), f"a class, a box and {count} keypoints{score}")
         pose = lines.table(count * dimensions, 4).reshape(len(widths), count, dimensions)
         columns["keypoints"] = pose if dimensions == 3 else np.dstack([pose, (pose > 0).any(axis=2)])
     return columns, outlined
+
+
+def _numbers_a_keypoint(lines: Lines, widths: Ints, request: Request) -> int:
+    """3 or 2 if every line is a box and keypoints, else 0. Polygons seldom have one length, and never an odd one."""
+    stated = 3 * (request.geometry == "keypoints")
+    if not len(widths) or np.ptp(widths) or widths[0] < 7:
+        return stated
+    table = lines.table(widths[0])[:: len(widths) // 500 + 1]
+    if widths[0] % 3 == 1 and (widths[0] % 2 or np.isin(table[:, 6::3], [0, 1, 2]).all()):
+        return 3
+    middle, size = table[:, :2], table[:, 2:4]
+    for dimensions in (d for d in (3, 2) if widths[0] > 8 and (widths[0] - 4) % d == 0):
+        points = table[:, 4:].reshape(len(table), -1, dimensions)[:, :, :2]
+        points = np.where(points.any(axis=2, keepdims=True), points, middle[:, None])  # hidden ones are at 0, 0
+        low, high = points.min(axis=1) - middle, points.max(axis=1) - middle
+        # Keypoints spread around the middle of their box. A polygon's first point is on its rim.
+        spread = (np.maximum(-low, high) < 0.7 * size) & (np.minimum(-low, high) > 0.05 * size)
+        if spread.all(axis=1).mean() > 0.5:
+            return dimensions
+    return stated and 3 - int(widths[0] % 3 != 1)
 
 
 def _masks(lines: Lines, starts: Ints, widths: Ints, normalized: bool) -> Batch:

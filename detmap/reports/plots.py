@@ -20,7 +20,7 @@ from detmap.reports.output import writing
 from detmap.summary import Evaluation
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY = COLORS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
+BLUE, _, _, RED, _, SKY = COLORS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9")
 GREY = "#8a8f98"
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 _MOST_BARS, _MOST_CONFUSED, _MOST_FAINT_LINES = 30, 20, 200

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from detmap import curves, parallel
+from detmap import curves
 from detmap.arrays import Bools, Floats, Ints, defined, distinct
 from detmap.data import GroundTruth
 from detmap.data.rows import REGION
@@ -71,14 +71,15 @@ class Evaluation:
 
     @cached_property
     def ranked(self) -> Ranked:
-        matches, found = self.matches, self.scene.found
-        jobs: list[Any] = [
-            lambda: found.scores.take(matches.order),
-            lambda: matches.ranking.outcomes(self.protocol.operating_index),
-            lambda: np.repeat(np.arange(self.objects.shape[1], dtype=np.int32), np.diff(matches.ranking.bounds)),
-        ]
-        scores, outcomes, label = parallel.together(jobs, len(matches.order))
-        return Ranked(matches.order, label, scores, *outcomes)
+        return self._down_to(-np.inf)
+
+    def _down_to(self, score: float) -> Ranked:
+        """The part of the ranking that is scored at least so."""
+        matches, scores = self.matches, self.scene.found.scores
+        places = np.flatnonzero((scores >= score)[matches.order])
+        rows, sizes = matches.order.take(places), np.diff(np.searchsorted(places, matches.ranking.bounds))
+        outcomes = matches.ranking.outcomes(self.protocol.operating_index, part=places)
+        return Ranked(rows, np.repeat(np.arange(len(sizes), dtype=np.int32), sizes), scores[rows], *outcomes)
 
     @cached_property
     def partners(self) -> Pairs:
@@ -87,10 +88,11 @@ class Evaluation:
 
     @cached_property
     def hits(self) -> Pairs:
-        """The matches that are true positives, in the order of the ranking."""
-        pair = np.empty(len(self.scene.found), np.int32)
-        pair[self.partners.found] = np.arange(len(self.partners.found))
-        return self.partners.take(pair[self.ranked.row[self.ranked.hit]])
+        """The matches that are true positives."""
+        lane, bit = self.matches.ranking.locate(self.protocol.operating_index)
+        hit = np.zeros(len(self.scene.found), np.bool_)
+        hit[self.matches.contenders] = self.matches.ranking.hits[:, lane] & bit
+        return self.partners.take(np.flatnonzero(hit[self.partners.found]))
 
     def missed(self, threshold: float = -np.inf) -> Bools:
         """The objects that count, and that no detection of at least this score hits."""
@@ -121,18 +123,32 @@ class Evaluation:
         """The operating point's score: as stated, the best that meets the goals, or that of the best F1."""
         if self.options.score is not None:
             return self.options.score
+        if (
+            self.options.min_precision is None
+            and self.options.min_recall is None
+            and (best := self._early_best_f1()) is not None
+        ):
+            return best
         sweep = self.sweep()
         for choice in (sweep.choose(self.options.min_precision, self.options.min_recall), sweep.choose()):
             if choice is not None:
                 return float(sweep.score[choice])
         return float(self.ranked.score.min(initial=np.inf))  # with no hit at all, show every false positive
 
+    def _early_best_f1(self) -> float | None:
+        """The best F1's score, if the top of the ranking shows it. Most detections rank below nearly every hit."""
+        if not len(hits := np.sort(self.scene.found.scores[self.hits.found])):
+            return None
+        top, objects = self._down_to(hits[len(hits) // 20]), int(self.objects[0].sum())
+        sweep = Sweep.of(top.score[top.hit], top.score[top.miss], objects)
+        f1, further = sweep.rates["F1"], 2 * len(hits) / (len(hits) + sweep.FP[-1] + objects)
+        return float(sweep.score[f1.argmax()]) if f1.max() >= further else None
+
     @cached_property
     def shown(self) -> Ranked:
         """The detections that count at the operating point."""
-        ranked = self.ranked
-        chosen = np.flatnonzero((ranked.score >= self.threshold) & (ranked.hit | ranked.miss))
-        return ranked.take(chosen)
+        ranked = self._down_to(self.threshold)
+        return ranked.take(np.flatnonzero(ranked.hit | ranked.miss))
 
     @cached_property
     def class_counts(self) -> tuple[Ints, Ints, Ints]:

@@ -37,7 +37,7 @@ class Aggregator:
             present[1:] = False
 
         def over_classes(values: Floats, chosen: Bools) -> Floats:
-            return values[chosen].sum(axis=0) / (np.count_nonzero(chosen) or np.nan)
+            return np.asarray(values[chosen].sum(axis=0) / (np.count_nonzero(chosen) or np.nan))
 
         ap = [over_classes(values, chosen) for values, chosen in zip(scores.ap, present)]
         recall = [

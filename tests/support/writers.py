@@ -19,7 +19,7 @@ def _words(*values):
     return " ".join(map(str, values))
 
 
-def _centred(box):
+def centred(box):
     return (box[0] + box[2] / 2) / WIDTH, (box[1] + box[3] / 2) / HEIGHT, box[2] / WIDTH, box[3] / HEIGHT
 
 
@@ -64,7 +64,7 @@ def voc(folder, truth):
     return folder / "voc", {}
 
 
-def yolo(folder, truth, shape=_centred):
+def yolo(folder, truth, shape=centred):
     pictures(folder / "images" / "val", truth)
     _files(
         folder / "labels" / "val",
@@ -192,7 +192,7 @@ def save_txt(folder, truth, found):
         folder / "saved",
         truth,
         found,
-        lambda r: _words(r["category_id"] - 1, *_centred(r["bbox"]), r["score"]),
+        lambda r: _words(r["category_id"] - 1, *centred(r["bbox"]), r["score"]),
         empty=False,
     ), {}
 

@@ -1,0 +1,135 @@
+"""The two sides of an evaluation, as users build and hold them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from detmap.arrays import Floats, Ints
+from detmap.data import boxes as layouts
+from detmap.data.convert import to_column
+from detmap.data.ids import sorted_ids
+from detmap.data.rows import CROWD, DIFFICULT, Rows, class_list
+from detmap.data.tables import Classes, Images
+from detmap.errors import InputError, some
+
+
+class GroundTruth(Rows):
+    """The objects in some images. The columns are copied and checked.
+
+    Args:
+        image_ids: (N,) whole numbers or names.
+        labels: (N,) whole numbers or names.
+        boxes: (N, 4), or (N, 5) or (N, 8) for rotated boxes; None if there are masks or keypoints.
+        box_format: ``xyxy`` (the default), ``xywh``, ``cxcywh``, or another layout that docs/formats.md lists.
+        areas: (N,) what area ranges go by; by default each shape's own area.
+        crowd: (N,) which objects are crowds.
+        images: every image, those with no objects too: ids, COCO-style records, or ``{id: (width, height)}``.
+        difficult: (N,) which objects to ignore.
+        masks: N dense masks, RLE dicts or polygon lists.
+        keypoints: (N, P, 3) x, y and visibility.
+        names: class names, as a list from 0 or by id.
+
+    Attributes:
+        flags: (N,) CROWD, DIFFICULT, REGION and UNLABELLED bits.
+        image_labels: (M, 3) image, class and VERIFIED or NOT_EXHAUSTIVE, for LVIS and Open Images.
+    """
+
+    flags: Ints
+    image_labels: Ints | None = None
+
+    def __init__(
+        self,
+        image_ids: Any,
+        labels: Any,
+        boxes: Any = None,
+        box_format: str | None = None,
+        areas: Any = None,
+        crowd: Any = None,
+        images: Any = None,
+        *,
+        difficult: Any = None,
+        masks: Any = None,
+        keypoints: Any = None,
+        names: Sequence[str] | Mapping[Any, str] | None = None,
+    ) -> None:
+        rows = self._from_caller("ground truth", image_ids, labels, boxes, box_format, masks, keypoints)
+        flags = np.zeros(len(rows), np.uint8)
+        for name, column, bit in [("crowd", crowd, CROWD), ("difficult", difficult, DIFFICULT)]:
+            if column is not None:
+                flags[to_column(column, name, len(rows)) != 0] |= bit
+        rows = rows.but(flags=flags, areas=None if areas is None else to_column(areas, "areas", len(rows)))
+        rows = rows if images is None else rows.with_images(Images.from_caller(images))
+        rows = rows if names is None else rows.with_names(class_list(names))
+        vars(self).update(vars(rows.checked()))
+
+    def relabelled(self, classes: Classes, moved: Ints) -> Self:
+        return super().relabelled(classes, moved)._with_listed(1, moved)
+
+    def reindexed(self, images: Images, moved: Ints) -> Self:
+        return super().reindexed(images, moved)._with_listed(0, moved)
+
+    def _with_listed(self, column: int, moved: Ints) -> Self:
+        if self.image_labels is None:
+            return self
+        listed = self.image_labels.copy()
+        listed[:, column] = moved[listed[:, column]]
+        return self.but(image_labels=listed[listed[:, column] >= 0])
+
+    def sorted(self) -> Self:
+        """The rows over tables in their standing order: images by id or name, classes likewise."""
+        rows = self.reindexed(*self.images.sorted())
+        return rows.with_classes(self.classes._replace(keys=sorted_ids(self.classes.keys)))
+
+    def checked(self) -> Self:
+        """Raise unless every object can be scored. The tables come back sorted."""
+        super().checked()
+        if not self.source.readings:
+            width, height = layouts.extents(self.boxes, self.box_format)
+            fix = "Correct it, or state the layout with --truth-boxes."
+            cause = f"the box {{}} has a negative width or height, read as {self.box_format}. {fix}"
+            self.refuse((width < 0) | (height < 0), cause, self.boxes)
+        if self.areas is not None:
+            cause = "the area {} is negative or infinite. Correct it, or leave it out."
+            self.refuse((self.areas < 0) | np.isinf(self.areas), cause, self.areas)
+        if (names := self.classes.names) is not None and len(names) < len(self.classes.keys):
+            undeclared = np.array([key not in names for key in self.classes.keys])[self.label]
+            cause = f"class {{}} is not among the declared categories ({some(names)}). Add it there, or correct the id."
+            self.refuse(undeclared, cause, np.array(self.classes.keys)[self.label])
+        return self.sorted()
+
+
+class Detections(Rows):
+    """Scored boxes. The columns are copied and checked.
+
+    Args:
+        scores: (N,) finite; higher ranks first.
+
+    The other arguments are those of `GroundTruth`.
+    """
+
+    scores: Floats
+
+    def __init__(
+        self,
+        image_ids: Any,
+        labels: Any,
+        boxes: Any = None,
+        scores: Any = None,
+        box_format: str | None = None,
+        *,
+        masks: Any = None,
+        keypoints: Any = None,
+        names: Sequence[str] | Mapping[Any, str] | None = None,
+    ) -> None:
+        if scores is None:
+            raise InputError("detections: the scores are missing. AP ranks detections by score, so give one a row.")
+        rows = self._from_caller("detections", image_ids, labels, boxes, box_format, masks, keypoints)
+        rows = rows.but(scores=to_column(scores, "scores", len(rows)))
+        rows = rows if names is None else rows.with_names(class_list(names))
+        vars(self).update(vars(rows.checked()))
+
+    def checked(self) -> Self:
+        cause = "the score is {}. Give every detection a finite score, and check the model for divergence."
+        self.refuse(~np.isfinite(self.scores), cause, self.scores)
+        return super().checked()
