@@ -29,7 +29,7 @@ class Mixup(NamedTuple):
 
 
 def find_mixup(evaluation: Evaluation) -> Mixup | None:
-    scene, options = evaluation.scene, evaluation.options
+    scene = evaluation.scene
     same_rows = scene.found.row is None and scene.joined.found.row is None
     drawn = sample.draw(scene.joined.truth, scene.joined.found, evaluation.matches.by_image if same_rows else None)
     if not len(drawn.pairs[0]):
@@ -39,7 +39,13 @@ def find_mixup(evaluation: Evaluation) -> Mixup | None:
         drawn = drawn._replace(truth=measure(truth), found=measure(found))
     plain = {"masks": None, "keypoints": None, "corners": None, "areas": None}
     drawn = drawn._replace(truth=drawn.truth.but(**plain), found=drawn.found.but(**plain))
+    if (mixup := _mendable(evaluation, drawn)) or scene.protocol.class_agnostic:
+        return mixup
+    return _reordered_classes(drawn, scene.joined.numbering)
 
+
+def _mendable(evaluation: Evaluation, drawn: Sample) -> Mixup | None:
+    scene, options = evaluation.scene, evaluation.options
     as_given = BoxMend(drawn.truth, drawn.found, "", "")
     boxes, boxes_sure = _best_boxes(drawn, as_given) if scene.protocol.iou_type == "bbox" else (as_given, True)
     numbering, classes_sure = scene.joined.numbering, True
@@ -49,7 +55,7 @@ def find_mixup(evaluation: Evaluation) -> Mixup | None:
     if numbering != scene.joined.numbering:
         findings.append(mends.describe_numbering(numbering, scene.found.source.name))
     if not findings:
-        return None if scene.protocol.class_agnostic else _reordered_classes(drawn, numbering)
+        return None
 
     before, after = _map50(evaluation, as_given, scene.joined.numbering), _map50(evaluation, boxes, numbering)
     sure = boxes_sure and classes_sure
