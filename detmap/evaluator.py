@@ -2,14 +2,16 @@
 
 import os
 import warnings
+import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from detmap import api, parallel
 from detmap.alignment import align
-from detmap.alignment.images import locate
+from detmap.alignment.images import Register
 from detmap.arrays import Ints, offsets, spans
 from detmap.data import Detections, GroundTruth, Images, Source, batch
 from detmap.data.batch import Packed
@@ -70,11 +72,12 @@ class Evaluator:
         self._options = parse_options(options | {"protocol": protocol})
         self._layout, self._stated = check_layout(box_format or "xyxy"), box_format is not None
         self._truth: GroundTruth | None = None
-        self._rules, self._known = self._options.rules(), set[Id]()
+        self._register: Register | None = None
+        self._rules = self._options.rules()
         if truth is not None:
             api.check_outputs(self._options, [truth])
             self._truth, self._rules = api.load_truth(truth, self._options)
-            self._known = set(self._truth.images.keys)
+            self._register = Register(self._truth, self._options)
         self._images: dict[_Key, _Image] = {}
         self._version = VERSION
 
@@ -98,10 +101,14 @@ class Evaluator:
             raise InputError(
                 f"The batch has {len(found)} predictions and {len(wanted)} targets. Give one of each an image."
             )
-        how = self._layout, self._rules.iou_type
+        if self._rules.name == "lvis" and any("neg_category_ids" in target for target in wanted or ()):
+            raise InputError("LVIS's neg_category_ids are read from its file only. Give the Evaluator truth= instead.")
+        how = self._layout, self._rules.iou_type, len(self._rules.sigmas)
         packed = _Batch(
             batch.pack_predictions(found, *how), None if wanted is None else batch.pack_targets(wanted, *how)
         )
+        if self._rules.iou_type == "segm":
+            batch.check_mask_sizes([side for side in packed if side])
         pairs = list(zip(found, wanted or found))
         images = [_Image(packed, position, _size(*pair)) for position, pair in enumerate(pairs)]
         changed = self._add(list(zip(self._keys(pairs), images)), latest=True)
@@ -125,15 +132,7 @@ class Evaluator:
                 raise InputError(
                     f"The target of image {quote(key)} is beside another image's prediction. Keep one order."
                 )
-        if self._truth is not None and self._truth.images.complete and not self._options.only_images:
-            strangers = [key for key in keys if key not in self._known]
-            for key, place in zip(
-                strangers, locate(Images.of_ids(strangers), self._truth.images, "image_id") if strangers else ()
-            ):
-                if place < 0:
-                    raise InputError(f"Image {quote(key)} is not in {self._truth.source.name}. Use its image ids.")
-                self._known |= {key}
-        return keys
+        return keys if self._register is None else self._register.resolve(keys)
 
     def _add(self, images: list[tuple[_Key, _Image]], *, latest: bool) -> list[_Key]:
         """Add all or none. Returns the repeats whose predictions differ."""
@@ -144,7 +143,7 @@ class Evaluator:
         for key, image in images:
             if (earlier := added.get(key) or self._images.get(key)) is None:
                 added[key] = image
-            elif not earlier.same(image, "truth"):
+            elif earlier.size != image.size or not earlier.same(image, "truth"):
                 raise InputError(
                     f"Image {quote(key)} came before with other targets. Give each image its own image_id across "
                     "batches and processes, and call reset() between epochs. Nothing was added."
@@ -165,9 +164,13 @@ class Evaluator:
 
     def _settings(self) -> tuple[Any, ...]:
         truth, options = self._truth, self._options
-        digest = None if truth is None else (len(truth), truth.images.keys, float(np.nansum(truth.boxes)))
+        digest = None
+        if truth is not None:
+            columns = truth.image, truth.label, truth.flags, truth.boxes
+            digest = truth.images.keys, truth.classes, [zlib.crc32(column.tobytes()) for column in columns]
         reading = options.class_offset, options.classes_by_index, options.only_classes, options.only_images
-        return self._rules, self._layout, reading, digest, self._version
+        names = options.names, options.truth_names, options.detections_names
+        return self._rules, self._layout, reading, names, digest, self._version
 
     def gather(self, group: Any = None) -> Self:
         """Merge the images of all ranks of ``torch.distributed`` into each of them. Every rank must call it.
@@ -189,15 +192,13 @@ class Evaluator:
 
     def match(self) -> Self:
         """Pair the detections with their objects now, so that a shard's overlaps are not computed again once merged."""
-        if self._images:
-            truth, found = self._columns()
-            if len(truth):
-                with parallel.using(self._options.threads):
-                    options = self._options._replace(only_images=None)
-                    each = Overlaps.of(match(align(truth, found, options, self._rules))).split(self._counts("found"))
-                self._images = {
-                    key: image._replace(overlaps=own) for (key, image), own in zip(self._images.items(), each)
-                }
+        # A position among the classes means nothing until every shard's classes are in.
+        if not self._images or (self._options.classes_by_index and self._truth is None):
+            return self
+        with parallel.using(self._options.threads), suppress(InputError):  # compute judges the whole
+            options = self._options._replace(only_images=None)
+            each = Overlaps.of(match(align(*self._columns(), options, self._rules))).split(self._counts("found"))
+            self._images = {key: image._replace(overlaps=own) for (key, image), own in zip(self._images.items(), each)}
         return self
 
     def compute(self) -> Result:
@@ -223,7 +224,8 @@ class Evaluator:
         from detmap.reports import coco_results
 
         truth, found = self._columns() if self._images else (None, None)
-        coco_results.write(found, None if self._truth is None else truth, self._options, self._rules, path)
+        renumbered = self._truth is not None or self._options.class_offset or self._options.classes_by_index
+        coco_results.write(found, truth if renumbered else None, self._options, self._rules, path)
 
     def _counts(self, side: str) -> Ints:
         return np.array([getattr(image.batch, side).counts[image.position] for image in self._images.values()])
@@ -243,7 +245,8 @@ class Evaluator:
             owner = np.zeros(len(counts), np.int32)
             owner[slots] = np.arange(len(slots))
             request = Request(side == "truth", self._rules.iou_type, parse_options({}))
-            table = request.rows(Source(name), images, np.repeat(owner, counts), batch.join(parts), self._layout)
+            source = Source(name, richer=next((part.richer for part in parts if part.richer), None), partial=True)
+            table = request.rows(source, images, np.repeat(owner, counts), batch.join(parts), self._layout)
             if not np.array_equal(slots, np.arange(len(counts))):  # repeats have left gaps
                 table = table.take(spans(offsets(counts)[slots], counts[slots])).but(row=None)
             return table.but(source=table.source._replace(layout_stated=self._stated))

@@ -36,6 +36,13 @@ def floors(model: Any, limits: Iterable[tuple[str, float]], name: str | None = N
 def drops(model: Any, baseline: Any, limits: Iterable[tuple[str, float]], name: str) -> list[Gate]:
     checked = []
     for metric, limit in limits:
+        if metric.rpartition(":")[2].lower() in map(str.lower, _RATES):
+            before, now = (side.operating_point.get("chosen_by") for side in (baseline, model))
+            if before != now:
+                raise InputError(
+                    f"--max-drop: the baseline's {metric} is at another threshold ({before}, not {now}). "
+                    "Use the same options, or evaluate the baseline again."
+                )
         drop = _figure(baseline, metric, "--max-drop") - _figure(model, metric, "--max-drop")
         passed = drop <= limit + _ROUNDING
         moved = f"{name}: {metric} {'fell' if drop > 0 else 'rose'} by {_amount(abs(drop))}"

@@ -153,3 +153,13 @@ def test_limits_under_a_cap(tmp_path):
         save(tmp_path / "pile.jsonl", f"{row}\n" * 20_000),
     )
     assert "50,000,000 pairs" in refused("evaluate", *pile, "--protocol", "voc12")
+
+
+def test_class_names_and_images_of_the_wrong_kind():
+    columns = [1], [1], [[0, 0, 5, 5]]
+    with pytest.raises(InputError, match="names must be a list"):
+        detmap.GroundTruth(*columns, names="names.txt")
+    with pytest.raises(InputError, match="images must list"):
+        detmap.GroundTruth(*columns, images=5)
+    with pytest.raises(InputError, match="plot_errors has no option 'iou'"):
+        detmap.evaluate(detmap.GroundTruth(*columns), detmap.Detections(*columns, [1])).plot_errors(iou=0.5)

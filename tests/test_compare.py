@@ -180,3 +180,18 @@ def test_a_saved_result_as_the_baseline(tmp_path):
         detmap.compare(save(tmp_path / "other.json", moved), [saved, b])
     with pytest.raises(InputError, match="Upgrade"):
         detmap.compare(truth, [json.loads(saved.read_text()) | {"format": 2}, b])
+
+
+def test_a_saved_baseline_of_another_threshold_or_subset():
+    truth, found = datasets.columns(TRUTH, FOUND)
+    with pytest.raises(InputError, match="another threshold"):
+        detmap.compare(truth, [detmap.evaluate(truth, found, score=0.9), found], max_drop={"precision": 0.01})
+    half = datasets.columns(TRUTH, [row for row in FOUND if row["image_id"] <= 30])[1]
+    comparison = detmap.compare(truth, {"old": detmap.evaluate(truth, half), "new": found})
+    assert by_name(comparison)["new"]["verdict"] == "not like for like"
+
+
+def test_too_few_resamples_are_pointed_out():
+    truth, found = datasets.columns(TRUTH, FOUND)
+    comparison = detmap.compare(truth, {1: found, "1": found}, resamples=30)
+    assert (codes(comparison), sorted(by_name(comparison))) == (["few-resamples"], ["1", "1 (2)"])

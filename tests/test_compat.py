@@ -298,3 +298,18 @@ def test_yolox_and_yolov5_edit_the_truth_and_pick_images(both, tmp_path):
         return outcome(finish(library.COCOeval(api, api.loadRes(paths[1]), "bbox"), imgIds=[4, 2, 1])), api.cats
 
     both(job)
+
+
+@pytest.mark.parametrize("as_array", [True, False])
+def test_single_precision_areas_on_a_range_edge(as_array, both):
+    truth, found = datasets.plausible(1, images=6)
+    rows = [[r["image_id"], *r["bbox"], r["score"], r["category_id"]] for r in found]
+    table = np.float32([*rows, [rows[0][0], 900, 900, 25.6, 40, 0.999, rows[0][-1]]])  # 1,024 only in single precision
+    dicts = [{"image_id": int(r[0]), "bbox": list(r[1:5]), "score": r[5], "category_id": int(r[6])} for r in table]
+    both(lambda library: finish(evaluator(library, truth, table if as_array else dicts)).evalImgs)
+
+
+def test_a_nan_score_ranks_as_in_pycocotools(both):
+    truth, found = datasets.plausible(1, images=20)
+    found[0]["score"] = float("nan")
+    both(lambda library: outcome(finish(evaluator(library, truth, found))), on_engine=False)

@@ -195,3 +195,101 @@ def test_memory_stays_flat_over_epochs():
     assert used[-1] - used[4] < 20_000  # one epoch's data alone is more
     with pytest.raises(InputError, match="no images"):
         evaluator.compute()
+
+
+BOX = [[0, 0, 10, 10]]
+HIT, OBJECT = {"boxes": BOX, "labels": [1], "scores": [0.9]}, {"boxes": BOX, "labels": [1]}
+NOTHING = {"boxes": [], "labels": [], "scores": []}
+SQUARE = np.pad(np.ones((1, 8, 6), np.uint8), [(0, 0), (2, 10), (3, 21)])
+
+
+def one(prediction, target=None, **options):
+    evaluator = Evaluator("voc12", quiet=True, **options)
+    evaluator.update([prediction], target and [target])
+    return evaluator
+
+
+def test_matching_shards_does_not_fix_positions_among_their_own_classes():
+    two = [*BOX, [60, 60, 90, 90]]
+    first = one(
+        {"boxes": two, "labels": [1, 1], "scores": [0.9, 0.8]}, {"boxes": two, "labels": [2, 3]}, classes_by_index=True
+    )
+    second = one(HIT | {"labels": [0]}, OBJECT, classes_by_index=True)
+    assert first.match().merge(second.match()).compute().metrics["mAP"] == pytest.approx((1 + 1 + 0) / 3)
+
+
+def test_other_ground_truth_or_names_do_not_merge():
+    truths = [detmap.GroundTruth([1, 2], labels, BOX * 2) for labels in ([1, 2], [2, 1])]
+    for first, second in [
+        [one(HIT | {"image_id": 1}, truth=truth) for truth in truths],
+        [one(HIT, OBJECT, names=names) for names in (["cat", "dog"], ["dog", "cat"])],
+    ]:
+        with pytest.raises(InputError, match="can merge"):
+            first.merge(second)
+
+
+def test_an_image_is_one_image_by_id_name_or_stem():
+    truth = detmap.GroundTruth([7], [1], BOX, images=[{"id": 7, "file_name": "a.png"}])
+    evaluator = one(HIT | {"image_id": 7}, truth=truth, only_images="detected")
+    evaluator.update([HIT | {"image_id": "a.png"}, HIT | {"image_id": "a"}])
+    assert evaluator.compute().counts["detections"] == 1
+    with pytest.raises(InputError, match="Image 9 is not in"):
+        evaluator.update([HIT | {"image_id": 9}])
+
+
+@pytest.mark.parametrize(
+    ("prediction", "target", "options", "expected"),
+    [
+        (HIT | {"labels": ["dog"]}, OBJECT | {"labels": ["cat"]}, {}, 0),
+        (HIT, OBJECT, {"only_classes": [1, 2]}, 1),
+        (HIT, OBJECT, {"only_classes": [2]}, None),
+        (HIT | {"labels": ["dog"]}, NOTHING, {}, None),
+        (NOTHING, NOTHING, {}, None),
+    ],
+)
+def test_the_first_image_of_an_epoch_can_be_scored(prediction, target, options, expected, tmp_path):
+    result = one(prediction, target, **options).match().compute()
+    assert result.metrics["mAP"] == expected
+    assert (result.errors()["missed"]["dAP"] is None) == (expected is None)
+    result.save_report(tmp_path / "report.html")
+
+
+@pytest.mark.parametrize(
+    "masks",
+    [
+        SQUARE.tolist(),
+        SQUARE[:, None].tolist(),
+        (SQUARE * 255).tolist(),
+        [[3, 2, 9, 2, 9, 10, 3, 10]],
+        [[[3, 2], [9, 2], [9, 10], [3, 10]]],
+    ],
+)
+def test_masks_as_plain_lists(masks):
+    assert one(HIT | {"masks": masks}, OBJECT | {"masks": SQUARE}, iou_type="segm").compute().metrics["mAP"] == 1
+
+
+@pytest.mark.parametrize(
+    ("prediction", "target", "iou_type", "cause"),
+    [
+        (HIT, OBJECT | {"area": [np.inf]}, "bbox", "target 1 .* infinite"),
+        (HIT | {"labels": None}, OBJECT, "bbox", "prediction 1 .* labels"),
+        (HIT | {"masks": np.ones((1, 5, 5))}, OBJECT | {"masks": SQUARE}, "segm", "Resize masks"),
+        (HIT | {"masks": [{"size": [20, 30], "counts": "12"}]}, OBJECT | {"masks": SQUARE}, "segm", "corrupt"),
+        (HIT | {"keypoints": np.ones((1, 5, 3))}, OBJECT | {"keypoints": np.ones((1, 17, 3))}, "keypoints", "5 key"),
+    ],
+)
+def test_a_bad_batch_is_refused_at_once(prediction, target, iou_type, cause):
+    with pytest.raises(InputError, match=cause):
+        Evaluator(iou_type=iou_type).update([prediction], [target])
+
+
+def test_a_repeat_is_judged_by_its_values():
+    evaluator = one(HIT, OBJECT | {"image_id": 1, "area": [50]})
+    evaluator.update([HIT], [OBJECT | {"image_id": 1, "area": [50], "labels": ["1"]}])
+    with pytest.raises(InputError, match="other targets"):
+        evaluator.update([HIT], [OBJECT | {"image_id": 1, "area": [5000]}])
+
+
+def test_saved_detections_have_the_classes_that_were_scored(tmp_path):
+    one(HIT | {"labels": [0]}, OBJECT, class_offset=1).save_detections(tmp_path / "found.json")
+    assert json.loads((tmp_path / "found.json").read_text())[0]["category_id"] == 1

@@ -139,6 +139,8 @@ def join_classes(truth: GroundTruth, found: Detections, numbering: Numbering) ->
 
 def _check_strangers(truth: GroundTruth, found: Detections, numbering: Numbering, extra: list[Id], only: bool) -> None:
     ours, theirs, origin = truth.classes, found.classes, found.source.name
+    if not ours.keys:
+        return
     if numbering.by_index:
         positions_ = f"the ground truth's {len(ours.keys)} classes have positions 0 to {len(ours.keys) - 1}"
         raise InputError(
@@ -155,7 +157,7 @@ def _check_strangers(truth: GroundTruth, found: Detections, numbering: Numbering
             f"{origin}: class {some(unnamed)} has no name among the {len(theirs.names)} declared categories. "
             "Check the list given to --names, or shift the ids with --class-offset (-1 if they count from 1)."
         )
-    if only and ours.named and theirs.named:
+    if only and ours.named and theirs.named and not truth.source.partial:
         raise InputError(
             f"{origin}: none of its classes ({some(extra)}) is in the ground truth ({some(ours.titles())}). "
             "Name them alike, or leave classes out with --class-agnostic."

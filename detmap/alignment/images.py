@@ -125,6 +125,27 @@ def _settle_claims(
         found[index] = -1
 
 
+class Register:
+    """The ground truth's own key for each image that comes in a batch, so that two spellings are one image."""
+
+    def __init__(self, truth: GroundTruth, options: Options) -> None:
+        self.images, self.origin = truth.images, truth.source.name
+        self.closed = truth.images.complete and options.only_images in (None, "detected")
+        names = self.images.names or []
+        own: dict[Id, Id] = dict(zip(names, self.images.keys)) if len(set(names)) == len(names) else {}
+        self.own = own | {key: key for key in self.images.keys}
+
+    def resolve(self, keys: list[Id]) -> list[Id]:
+        new = list({key: None for key in keys if key not in self.own})
+        for key, place in zip(new, locate(Images.of_ids(new), self.images, "image_id").tolist() if new else ()):
+            if place < 0 and self.closed:
+                raise InputError(f"Image {quote(key)} is not in {self.origin}. Use its image ids.")
+            # Whether numbers are ids or file stems shows only in all of them together.
+            open_question = place < 0 or (isinstance(key, int) and self.images.numbered)
+            self.own[key] = key if open_question else self.images.keys[place]
+        return [self.own[key] for key in keys]
+
+
 def join_images(truth: GroundTruth, found: Detections, options: Options) -> tuple[GroundTruth, Detections]:
     """Both sides over one table: the ground truth's, with the images that only detections can tell of."""
     moved = locate(found.images, truth.images, found.source.name)

@@ -46,7 +46,7 @@ class Scene(NamedTuple):
 
 
 def align(truth: GroundTruth, found: Detections, options: Options, rules: Protocol) -> Scene:
-    if not len(truth):
+    if not (len(truth) or truth.source.partial):
         raise InputError(f"{truth.source.name}: the ground truth has no objects, so no AP is defined. Check the path.")
     return stage(join(truth, found, options, rules), options, rules)
 
@@ -79,7 +79,7 @@ def stage(joined: Joined, options: Options, rules: Protocol) -> Scene:
     if rules.class_agnostic:
         unnoted = found.but(source=joined.found.source)  # which classes it has no longer matters
         truth, found = subsets.as_one_class(truth), subsets.as_one_class(unnoted)
-    if not len(truth):
+    if not (len(truth) or truth.source.partial):
         raise InputError(f"{truth.source.name}: the chosen images and classes have no objects. Choose more of them.")
 
     geometry = geometry_of(rules)

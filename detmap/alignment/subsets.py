@@ -10,7 +10,7 @@ from detmap.data import Classes, Detections, GroundTruth, Images, Side
 from detmap.data.ids import canonical
 from detmap.data.rows import REGION
 from detmap.data.tables import fold
-from detmap.errors import InputError, quote, some, suggestion
+from detmap.errors import InputError, Notice, quote, some, suggestion
 from detmap.formats.files import read_text
 from detmap.grouping import group, sort_within
 from detmap.protocols import Protocol
@@ -67,7 +67,13 @@ def of_classes(
     truth: GroundTruth, found: Detections, wanted: list[Any], rules: Protocol
 ) -> tuple[GroundTruth, Detections]:
     keep = np.zeros(len(truth.classes.keys), np.bool_)
-    keep[[find_class(truth.classes, name, "--only-classes") for name in wanted]] = True
+    for name in wanted:
+        try:
+            keep[find_class(truth.classes, name, "--only-classes")] = True
+        except InputError:
+            if not truth.source.partial or truth.classes.names:
+                raise
+            truth = truth.noting(Notice("class-not-seen", f"only_classes: no target has had class {quote(name)} yet."))
     classes = truth.classes._replace(keys=[key for key, kept in zip(truth.classes.keys, keep) if kept])
     kept = keep[found.label]
     if rules.cap_scope == "image" and rules.max_detections:  # the other classes still use up an image's cap

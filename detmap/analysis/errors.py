@@ -98,5 +98,7 @@ def weigh(evaluation: Evaluation, kinds: Kinds) -> dict[str, dict[str, Any]]:
         int((kinds.object_kind == MISSED).sum())
     ]
     now = fixed_map(NONE)
-    gains = [float(np.fmax(fixed_map(code) - now, 0)) if counts[code] else 0.0 for code in range(len(NAMES))]
+    gains: list[float | None] = [None] * len(NAMES)
+    if evaluation.objects[0].any():
+        gains = [float(np.fmax(fixed_map(code) - now, 0)) if counts[code] else 0.0 for code in range(len(NAMES))]
     return {name: {"count": count, "dAP": gain} for name, count, gain in zip(NAMES, counts, gains)}

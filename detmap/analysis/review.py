@@ -38,7 +38,7 @@ def suspects(evaluation: Evaluation, kinds: Kinds, most: int) -> Ints:
     """The most confident detections with no object at all, or on an object that is missed under its own class."""
     rows = evaluation.shown.row[evaluation.shown.miss]
     kind, missed = kinds.kind[rows], evaluation.missed(evaluation.threshold)
-    rows = rows[(kind == BACKGROUND) | ((kind == CLASSIFICATION) & missed[kinds.nearest[rows]])]
+    rows = rows[(kind == BACKGROUND) | ((kind == CLASSIFICATION) & np.append(missed, False)[kinds.nearest[rows]])]
     return np.asarray(rows[np.argsort(-evaluation.scene.found.scores[rows], kind="stable")[:most]])
 
 

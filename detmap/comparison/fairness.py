@@ -2,11 +2,16 @@
 
 import numpy as np
 
+from detmap.comparison.saved import Saved
 from detmap.errors import Notice, count
 from detmap.summary import Evaluation
 
 
-def unlike(name: str, model: Evaluation, baseline_name: str, baseline: Evaluation) -> list[Notice]:
+def unlike(name: str, model: Evaluation | Saved, baseline_name: str, baseline: Evaluation | Saved) -> list[Notice]:
+    if isinstance(model, Saved) or isinstance(baseline, Saved):  # only its notices tell which images it covered
+        bare = [any(n.code == "images-without-detections" for n in run.notices) for run in (model, baseline)]
+        message = f"The models cover different images: only {name if bare[0] else baseline_name} leaves many empty."
+        return [Notice("different-images", f"{message} Run both on the same images.")] * (bare[0] != bare[1])
     runs = {name: model, baseline_name: baseline}
     return list(filter(None, [_coverage(runs), _cut(runs)]))
 
@@ -17,7 +22,7 @@ def _coverage(runs: dict[str, Evaluation]) -> Notice | None:
     # A model that reports little leaves some images empty by itself. One that reports ten boxes an image does not.
     dense = all(np.quantile(mine[mine > 0], 0.05) >= 10 for mine in counts if mine.any())
     images = int(((counts[0] > 0) | (counts[1] > 0)).sum())
-    lopsided = abs(only[0] - only[1]) >= max(0.05 * images, 2.5 * np.sqrt(sum(only)) if images > 30 else 1)
+    lopsided = abs(only[0] - only[1]) >= max(0.05 * images, 2.2 * np.sqrt(sum(only)) if images > 30 else 1)
     if not sum(only) or not (dense or lopsided or sum(only) >= 0.3 * images):
         return None
     listing = " and ".join(f"only {name} has detections on {count(n, 'image')}" for name, n in zip(runs, only) if n)

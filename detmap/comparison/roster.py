@@ -15,7 +15,7 @@ def line_up(models: Mapping[str, Any] | Sequence[Any], baseline: str | None) -> 
     if not isinstance(models, Mapping | list | tuple):
         raise InputError("compare: give the models as a list, or as a dict by name.")
     entries = list(models.values() if isinstance(models, Mapping) else models)
-    names = list(map(str, models)) if isinstance(models, Mapping) else _names(entries)
+    names = _numbered(list(map(str, models))) if isinstance(models, Mapping) else _names(entries)
     if baseline is not None and baseline not in names:
         paths = [os.path.realpath(entry) if isinstance(entry, str | os.PathLike) else None for entry in entries]
         if os.path.realpath(baseline) in paths:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from detmap.errors import InputError
+from detmap.errors import InputError, Notice
 from detmap.formats.files import head_of, read_text, reading
 from detmap.summary import Evaluation
 from detmap.version import JSON_FORMAT
@@ -24,6 +24,7 @@ class _Result(msgspec.Struct):
     metrics: dict[str, float | None]
     per_class: list[_Class]
     operating_point: dict[str, Any]
+    notices: list[dict[str, str]] = []
 
 
 class Saved(NamedTuple):
@@ -34,6 +35,7 @@ class Saved(NamedTuple):
     metrics: dict[str, float | None]
     per_class: list[dict[str, Any]]
     operating_point: dict[str, Any]
+    notices: list[Notice]
 
     def check_against(self, evaluation: Evaluation) -> None:
         """Refuse a result whose numbers answer another question."""
@@ -66,4 +68,5 @@ def load(source: str | dict[str, Any], origin: str) -> Saved:
     except msgspec.DecodeError as error:
         raise InputError(f"{origin}: this is not a result of detmap evaluate --json ({error}). Write one.") from None
     figures = result.metrics, content["per_class"], result.operating_point
-    return Saved(origin, result.signature, result.protocol, result.ground_truth, *figures)
+    notices = [Notice(notice.get("code", ""), notice.get("message", "")) for notice in result.notices]
+    return Saved(origin, result.signature, result.protocol, result.ground_truth, *figures, notices)

@@ -8,6 +8,8 @@ import numpy as np
 from detmap.arrays import Floats
 from detmap.comparison.bootstrap import LEVEL
 
+ENOUGH_DRAWS = 100  # to estimate their spread
+
 
 def p_value(difference: float, draws: Floats, images: int) -> float:
     """Two-sided: twice the share of draws on the far side of 0. `images` is how many have the objects in question.
@@ -20,7 +22,7 @@ def p_value(difference: float, draws: Floats, images: int) -> float:
     draws = np.nan_to_num(draws)
     beyond = int((draws * np.sign(difference) <= 0).sum())
     p = 2 * (beyond + 1) / (len(draws) + 1)
-    if not beyond and images > 1 and len(draws) >= 100:
+    if not beyond and images > 1 and len(draws) >= ENOUGH_DRAWS:
         t_squared, freedom = difference**2 / max(float(draws.var()), 1e-300), images - 1
         z = math.sqrt((freedom - 0.5) * math.log1p(t_squared / freedom))  # Wallace's bound, which errs towards larger p
         p = min(p, math.erfc(z / math.sqrt(2)))

@@ -29,12 +29,12 @@ class Study:
                 model.check_against(self.first)
         self.gates = self._check_gates()
         self.unlike = {
-            name: fairness.unlike(name, run, baseline, self.runs[baseline])
-            for name, run in self.runs.items()
-            if baseline in self.runs and name != baseline
+            name: fairness.unlike(name, run, baseline, models[baseline])
+            for name, run in models.items()
+            if name != baseline
         }
-        self.notices = self._collect_notices()
         self.resamples = options.resamples if baseline in self.runs else 0
+        self.notices = self._collect_notices()
         drawn = bootstrap(list(self.runs.values()), self.resamples, options.seed) if self.resamples else []
         self.draws: dict[str, Draws] = dict(zip(self.runs, drawn))
 
@@ -46,9 +46,12 @@ class Study:
         return checked
 
     def _collect_notices(self) -> list[Notice]:
-        shared = set.intersection(*(set(run.notices) for run in self.runs.values()))
+        shared = set.intersection(*(set(run.notices) for run in self.models.values()))
         notices = [notice for notices in self.unlike.values() for notice in notices]
-        for name, run in self.runs.items():
+        if 0 < self.resamples < significance.ENOUGH_DRAWS:
+            message = f"{self.resamples} resamples are too few to call most differences. Raise --resamples to 1000."
+            notices.append(Notice("few-resamples", message))
+        for name, run in self.models.items():
             notices += [n if n in shared else Notice(n.code, f"{name}: {n.message}") for n in run.notices]
         return list(dict.fromkeys(notices))
 

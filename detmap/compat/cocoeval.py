@@ -74,6 +74,9 @@ class COCOeval(Reference):  # type: ignore[misc]
         return self.__dict__.setdefault(name, value)
 
     def accumulate(self, p: Any = None) -> None:
+        if self._run is None and any(np.isnan(entry["dtScores"]).any() for entry in self.evalImgs if entry):
+            super().accumulate(p)  # NaN has no rank, so only the same sort gives the same result
+            return
         print("Accumulating evaluation results...")
         start, params = time.time(), self.params if p is None else p
         params.catIds = params.catIds if params.useCats == 1 else [-1]

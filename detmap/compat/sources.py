@@ -54,9 +54,11 @@ class Results:
         self.dicts: list[Annotation] | None = None
         self.document: Document | None = None
         self.first, self.held = "bbox", set[str]()
+        self.precision: Any = np.float64  # of the caller's boxes, in which pycocotools multiplies out their areas
         if isinstance(given, np.ndarray):
             image, label = (RawIds(given[:, column].astype(np.int64), []) for column in (0, 6))
             boxes, scores = (np.array(given[:, part], np.float64, order="C") for part in (slice(1, 5), 5))
+            self.precision = given.dtype.type if given.dtype.kind == "f" else np.float64
             self.table: Batch = {"image": image, "label": label, "boxes": boxes, "scores": scores}
         elif isinstance(given, list):
             self.dicts, keys = list(given), given[0]
@@ -64,6 +66,8 @@ class Results:
             self.held = {geometry for geometry, key in [("segm", "segmentation"), ("keypoints",) * 2] if key in keys}
             if "caption" in keys or (self.first == "keypoints" and "keypoints" not in keys):
                 raise InputError("these are not detections")
+            if self.first == "bbox" and isinstance(keys["bbox"][2], np.floating):
+                self.precision = type(keys["bbox"][2])
             self.table = {"image": _ids(self.dicts, "image_id")}
         else:
             self._read_file(given)
@@ -94,13 +98,15 @@ class Results:
             boxes = self.table.get("boxes")
         if self.first != "bbox":
             return {name: column for name, column in columns.items() if name != "boxes"}
-        return columns | {"areas": boxes[:, 2] * boxes[:, 3]}  # type: ignore[index]
+        assert boxes is not None
+        return columns | {"areas": np.asarray(np.multiply(boxes[:, 2], boxes[:, 3], dtype=self.precision), np.float64)}
 
     def annotations(self) -> Any:
         if self.dicts is not None or self.document is not None:
             return self.dicts or json.loads(self.document.data)  # type: ignore[union-attr]
         image, label, boxes, scores = (self.table[name] for name in ("image", "label", "boxes", "scores"))
-        rows = zip(image.to_list(), label.to_list(), boxes.tolist(), scores.tolist())
+        boxes = boxes.tolist() if self.precision is np.float64 else map(list, boxes.astype(self.precision))
+        rows = zip(image.to_list(), label.to_list(), boxes, scores.tolist())
         return [{"image_id": i, "category_id": k, "bbox": box, "score": score} for i, k, box, score in rows]
 
 

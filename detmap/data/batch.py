@@ -10,12 +10,14 @@ from detmap.arrays import Array, offsets
 from detmap.data import boxes as layouts
 from detmap.data.convert import to_array
 from detmap.data.ids import RawIds, canonical, from_caller
-from detmap.data.masks import BadRecord, Masks, masks_from_caller, pack_masks
+from detmap.data.masks import CORRUPT, BadRecord, Masks, masks_from_caller, pack_masks
 from detmap.data.rows import CROWD, DIFFICULT, box_rows, keypoint_rows
 from detmap.errors import InputError, quote
+from detmap.kernels import masks as mask_kernel
 
 _NUMBERS = ("boxes", "scores", "areas", "keypoints")
 _LARGEST = np.array([limits.COORDINATE])  # an array, or half precision would round it to infinity
+_RICHER = (("masks", "segm"), ("keypoints", "keypoints"))
 _FLAGS = {"iscrowd": CROWD, "difficult": DIFFICULT, "ignore": DIFFICULT}
 
 
@@ -24,6 +26,7 @@ class Packed(NamedTuple):
 
     counts: list[int]
     columns: dict[str, Any]
+    richer: str | None = None  # a geometry that it had beside the one that was packed
 
     def of_image(self, position: int) -> dict[str, Any]:
         """One image's rows as plain values, to tell whether a repeat is the same."""
@@ -35,7 +38,9 @@ class Packed(NamedTuple):
         plain: dict[str, Any] = {
             name: column.tolist() for name, column in values.items() if name != "flags" or column.any()
         }
-        plain["label"] = columns["label"].to_list(part)
+        plain["label"] = list(map(canonical, columns["label"].to_list(part)))
+        if "areas" in columns:
+            plain["areas"] = np.nan_to_num(columns["areas"][part], nan=-1).tolist()
         if "mask_polygon" in columns:
             plain["masks"] = list(map(Masks.assemble(columns).to_coco, rows))
         return plain
@@ -52,7 +57,11 @@ class _Packer:
         joined = np.concatenate(filled) if filled else np.empty(0, np.int64)
         self.labels = RawIds(joined, []) if joined.dtype == np.int64 else from_caller(joined, f"{noun}s: labels")
         for label in self.labels.others:
-            canonical(label)  # raises now for one that compute could not take
+            try:
+                canonical(label)
+            except InputError as error:
+                row = self.labels.to_list().index(label)
+                raise self.fault_in_row(row, f"labels: {error}") from None
 
     def fault(self, position: int, cause: str) -> InputError:
         return InputError(f"{self.noun} {position + 1} of the batch: {cause} The batch was not added.")
@@ -105,7 +114,7 @@ class _Packer:
             raise self.fault_in_row(row, f"{key} holds NaN or infinity. Check the model for divergence.")
         return column
 
-    def shapes(self, layout: str, geometry: str) -> dict[str, Any]:
+    def shapes(self, layout: str, geometry: str, points: int) -> dict[str, Any]:
         columns: dict[str, Any] = {}
         if geometry in ("bbox", "obb") or (geometry == "keypoints" and any("boxes" in item for item in self.items)):
             arrays, width = self.arrays("boxes"), layouts.numbers_in(layout)
@@ -113,7 +122,11 @@ class _Packer:
             columns["boxes"] = self.finite("boxes", arrays, (width,))
         if geometry == "keypoints":
             arrays = list(map(keypoint_rows, self.values("keypoints")))
-            columns["keypoints"] = self.finite("keypoints", arrays, (max((a.shape[1] for a in arrays), default=0), 3))
+            for position, array in enumerate(arrays):
+                if len(array) and array.shape[1] != points:
+                    cause = f"it has {array.shape[1]} keypoints, but there are {points} sigmas. Give sigmas=, one each."
+                    raise self.fault(position, cause)
+            columns["keypoints"] = self.finite("keypoints", arrays, (points, 3))
         if geometry == "segm":
             masks = []
             for position, (value, count) in enumerate(zip(self.values("masks"), self.counts)):
@@ -127,18 +140,25 @@ class _Packer:
                 columns |= pack_masks(masks)
             except BadRecord as fault:
                 raise self.fault_in_row(fault.index, fault.cause) from None
+            unused = np.empty((len(masks), 4)), np.empty(len(masks)), np.empty(len(masks), np.int32)
+            if (row := mask_kernel.survey(*Masks.assemble(columns)[:6], *unused)) >= 0:
+                raise self.fault_in_row(row, CORRUPT)
         return columns
 
+    def pack(self, columns: dict[str, Any], geometry: str) -> Packed:
+        held = (kind for key, kind in _RICHER if kind != geometry and self.items and key in self.items[0])
+        return Packed(self.counts, columns, next(held, None))
 
-def pack_predictions(items: Sequence[Mapping[str, Any]], layout: str, geometry: str) -> Packed:
+
+def pack_predictions(items: Sequence[Mapping[str, Any]], layout: str, geometry: str, points: int) -> Packed:
     packer = _Packer(items, "prediction")
     columns = {"label": packer.labels, "scores": packer.finite("scores", packer.arrays("scores"))}
-    return Packed(packer.counts, columns | packer.shapes(layout, geometry))
+    return packer.pack(columns | packer.shapes(layout, geometry, points), geometry)
 
 
-def pack_targets(items: Sequence[Mapping[str, Any]], layout: str, geometry: str) -> Packed:
+def pack_targets(items: Sequence[Mapping[str, Any]], layout: str, geometry: str, points: int) -> Packed:
     packer = _Packer(items, "target")
-    columns: dict[str, Any] = {"label": packer.labels, **packer.shapes(layout, geometry)}
+    columns: dict[str, Any] = {"label": packer.labels, **packer.shapes(layout, geometry, points)}
     if "boxes" in columns and layout in layouts.UPRIGHT:
         smaller = np.minimum(*layouts.extents(columns["boxes"], layout))
         if np.count_nonzero(smaller < 0):
@@ -151,9 +171,23 @@ def pack_targets(items: Sequence[Mapping[str, Any]], layout: str, geometry: str)
         if any(map(np.count_nonzero, arrays := packer.arrays(key, 0))):
             columns["flags"][packer.column(key, arrays) != 0] |= _FLAGS[key]
     columns["areas"] = packer.column("area", packer.arrays("area", np.nan))
-    if np.count_nonzero(negative := columns["areas"] < 0):
-        raise packer.fault_in_row(int(negative.argmax()), "an area is negative. Correct it, or leave it out.")
-    return Packed(packer.counts, columns)
+    if np.count_nonzero(wild := (columns["areas"] < 0) | (columns["areas"] == np.inf)):
+        cause = "an area is negative or infinite. Correct it, or leave it out; half precision ends at 65,504."
+        raise packer.fault_in_row(int(wild.argmax()), cause)
+    return packer.pack(columns, geometry)
+
+
+def check_mask_sizes(sides: Sequence[Packed]) -> None:
+    """The masks of one image, on both sides, must be of one size."""
+    first: dict[int, list[int]] = {}
+    for side in sides:
+        encoded, owner = side.columns["mask_polygon"] == 0, np.repeat(np.arange(len(side.counts)), side.counts)
+        for position, size in zip(owner[encoded].tolist(), side.columns["mask_size"][encoded].tolist()):
+            if (other := first.setdefault(position, size)) != size:
+                raise InputError(
+                    f"image {position + 1} of the batch: one mask's size is {size[0]} wide and {size[1]} high, and "
+                    f"another's {other[0]} by {other[1]}. Resize masks to the original image. The batch was not added."
+                )
 
 
 def join(parts: Sequence[Packed]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from detmap.arrays import Array, Floats, Ints, offsets
 from detmap.data.convert import to_array
 from detmap.kernels import gather
 
+CORRUPT = "the RLE is corrupt: its counts do not fill the mask's size. Encode the mask again."
 _UNFIT = f"the mask's size must be a height and a width of at most {limits.MASK_PIXELS:,} pixels in all."
 
 
@@ -138,13 +139,27 @@ def masks_from_caller(masks: Any) -> list[Any]:
     return plain
 
 
+def _are_pixels(parts: list[Floats]) -> bool:
+    """Whether nested lists are a dense mask. Polygons inside one pixel, or only on 0 and 255, outline nothing real."""
+    if len({part.shape for part in parts}) != 1 or not parts[0].ndim:
+        return False
+    if parts[0].ndim == 2:
+        return bool(parts[0].shape[1] != 2)
+    return len(parts) > 1 and all((((part >= 0) & (part <= 1)) | (part == 255)).all() for part in parts)
+
+
 def _plain(mask: Any, row: int) -> Any:
     if isinstance(mask, Mapping):
         height, width = map(int, mask["size"])
         counts = mask["counts"]
         return Rle((height, width), counts if isinstance(counts, str | bytes) else [int(n) for n in counts])
     if isinstance(mask, list | tuple):
-        return [np.asarray(part, np.float64).reshape(-1).tolist() for part in mask]
+        parts = [np.asarray(part, np.float64) for part in mask]
+        if not _are_pixels(parts):
+            if len(parts) > 2 and all(part.size <= 2 for part in parts):  # one polygon, as numbers or as points
+                parts = [np.array(parts)]
+            return [part.reshape(-1).tolist() for part in parts]
+        mask = np.array(parts)
     from pycocotools import mask as codec
 
     dense = to_array(mask)

@@ -1,6 +1,6 @@
 """What objects and detections share: parallel columns with one row a box."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -42,6 +42,7 @@ class Source(NamedTuple):
         readings: the ways to read text whose layout or score column is still open.
         richer: a geometry that the input holds beside the one that was read.
         options: what it was read with, to read it again for another geometry.
+        partial: whether more rows may come, so that a missing class or object is no fault.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Source(NamedTuple):
     readings: tuple[Reading, ...] = ()
     richer: str | None = None
     options: Any = None
+    partial: bool = False
 
 
 class Rows:
@@ -259,5 +261,7 @@ def shapes(table: Floats, layout: str) -> dict[str, Any]:
 
 def class_list(names: Sequence[str] | Mapping[Any, str]) -> dict[Id, str]:
     """Names by id, from a mapping or from a list that counts from 0."""
-    pairs = names.items() if isinstance(names, Mapping) else enumerate(names)
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        raise InputError(f"names must be a list or a dict by id, not {quote(names)}. A file goes to evaluate's names=.")
+    pairs = names.items() if hasattr(names, "items") else enumerate(names)
     return {canonical(key): str(name).strip() for key, name in pairs}

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,7 +79,10 @@ class Images(NamedTuple):
         """Ids, COCO-style records, or a mapping of id to (width, height)."""
         if isinstance(images, Mapping):
             return cls.listed(list(images), [], list(images.values()), "images")
-        records = images.tolist() if hasattr(images, "tolist") else list(images)
+        images = images.tolist() if hasattr(images, "tolist") else images
+        if isinstance(images, str) or not isinstance(images, Iterable):
+            raise InputError(f"images must list every image's id or record, not be {quote(images)}.")
+        records = list(images)
         if not (records and all(isinstance(record, Mapping) for record in records)):
             return cls.listed(records, [], None, "images")
         import msgspec

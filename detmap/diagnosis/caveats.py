@@ -32,14 +32,15 @@ def flags_honoured(evaluation: Evaluation) -> Notice | None:
 def nothing_counts(evaluation: Evaluation) -> Notice | None:
     if evaluation.objects[0].any():
         return None
-    return Notice("all-ignored", "Every object is a crowd or marked to be ignored, so no AP is defined.")
+    cause = "Every object is a crowd or marked to be ignored" if len(evaluation.scene.truth) else "There are no objects"
+    return Notice("all-ignored", f"{cause}, so no AP is defined.")
 
 
 def uncovered_images(evaluation: Evaluation) -> Notice | None:
     matches = evaluation.matches
     labelled = np.diff(matches.objects.by_image.bounds) > 0
     total, bare = int(labelled.sum()), int((labelled & (np.diff(matches.by_image.bounds) == 0)).sum())
-    if bare < min(total, max(2, 0.2 * total)):
+    if not bare or bare < min(total, max(2, 0.2 * total)):
         return None
     message = f"{bare:,} of the {total:,} images with objects have no detections, so all their objects are misses."
     return Notice(

@@ -7,7 +7,7 @@ import numpy as np
 from detmap import limits, parallel
 from detmap.arrays import Bools, Floats, Ints, distinct, offsets, spans
 from detmap.data import Rows, Side
-from detmap.data.masks import Masks, to_single
+from detmap.data.masks import CORRUPT, Masks, to_single
 from detmap.geometry.box import BOXES_MEET, Box, share_of
 from detmap.kernels import masks as kernel
 
@@ -33,7 +33,7 @@ class Mask(Box):
         firsts = parallel.thread_map(survey, [(start, start + 5000) for start in range(0, len(rows), 5000)])
         corrupt = np.zeros(len(rows), np.bool_)
         corrupt[[first for first in firsts if first >= 0]] = True
-        rows.refuse(corrupt, "the RLE is corrupt: its counts do not fill the mask's size. Encode the mask again.")
+        rows.refuse(corrupt, CORRUPT)
         rows.refuse(room > limits.MASK_RUNS, f"the mask has more than the limit of {limits.MASK_RUNS:,} edges.")
         masks = masks._replace(room=room, pixels=areas)
 

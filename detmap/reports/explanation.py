@@ -22,8 +22,8 @@ _CLASSES_SHOWN = 30
 def findings(result: Document) -> list[str]:
     """The three things most worth knowing."""
     found, iou = [], result["operating_point"]["iou"]
-    kind, error = max(result["errors"].items(), key=lambda item: item[1]["dAP"])
-    if error["dAP"] > 0:
+    kind, error = max(result["errors"].items(), key=lambda item: item[1]["dAP"] or 0)
+    if error["dAP"]:
         found.append(
             f"The costliest error is {kind} ({MEANINGS[kind]}): fixing those {error['count']:,} would add "
             f"{error['dAP']:.3f} to mAP at IoU {iou:g}."
@@ -76,7 +76,7 @@ def threshold_blocks(result: Document, most: int = _CLASSES_SHOWN) -> Iterator[B
 
 def error_blocks(result: Document) -> Iterator[Block]:
     yield Heading(f"Errors at IoU {result['operating_point']['iou']:g}, over all scores")
-    ranked = sorted(result["errors"].items(), key=lambda item: -item[1]["dAP"])
+    ranked = sorted(result["errors"].items(), key=lambda item: -(item[1]["dAP"] or 0))
     rows = [[kind, MEANINGS[kind], figure(error["count"]), figure(error["dAP"], "+")] for kind, error in ranked]
     yield Table(["kind", "meaning", "count", "mAP if fixed"], rows, (1,))
     lrp, gap = figure(result["lrp"]["oLRP"]), figure(result["calibration"]["ECE"])

@@ -31,7 +31,9 @@ def write_evaluation(analysis: Analysis, result: Document, path: _Path, images: 
         "columns": ["class", *keys[1:]],
         "rows": [[result["per_class"][k][key] for key in keys] for k in used],
         "curves": _curves(analysis.evaluation, used),
-        "errors": [[kind, e["dAP"], e["count"], explanation.MEANINGS[kind]] for kind, e in result["errors"].items()],
+        "errors": [
+            [kind, e["dAP"] or 0, e["count"], explanation.MEANINGS[kind]] for kind, e in result["errors"].items()
+        ],
         "reliability": [
             [row["score"], row["precision"], row["count"]] for row in result["calibration"]["bins"] if row["count"]
         ],

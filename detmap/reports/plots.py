@@ -1,5 +1,6 @@
 """Plots on matplotlib axes. They need no display, and tell lines apart by dash as well as by colour."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from detmap import parsing
 from detmap.alignment.subsets import find_class
 from detmap.analysis import Analysis
 from detmap.arrays import ratio
+from detmap.errors import InputError
 from detmap.reports import comparison
 from detmap.reports.evaluation import Document
 from detmap.reports.layout import visible
@@ -170,13 +172,13 @@ def confusion(ax: Axes, analysis: Analysis) -> None:
 
 
 def errors(ax: Axes, analysis: Analysis) -> None:
-    ranked = sorted(analysis.errors.items(), key=lambda item: -item[1]["dAP"])
-    gains = [error["dAP"] for _, error in ranked]
+    ranked = sorted(analysis.errors.items(), key=lambda item: -(item[1]["dAP"] or 0))
+    gains = [error["dAP"] or 0 for _, error in ranked]
     _bars(
         ax,
         [kind for kind, _ in ranked],
         gains,
-        [f"{e['dAP']:+.3f} ({e['count']:,})" for _, e in ranked],
+        [f"{gain:+.3f} ({e['count']:,})" for gain, (_, e) in zip(gains, ranked)],
         max(*gains, 0.01) * 1.3,
     )
     ax.set(
@@ -229,6 +231,9 @@ _TALL = {"pr_curves": 5.8, "class_ap": 6.4, "confusion": 6.8, "changes": 5.8}
 
 
 def draw(name: str, subject: Any, ax: Axes | None, **choices: Any) -> Axes:
+    known = list(inspect.signature(_PLOTS[name]).parameters)[2:]
+    if unknown := choices.keys() - known:
+        raise InputError(f"plot_{name} has no option {min(unknown)!r}. It takes {', '.join(['ax', *known])}.")
     ax = ax or Figure((7.5, _TALL.get(name, 4.8)), dpi=130, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)

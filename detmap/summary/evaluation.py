@@ -175,7 +175,10 @@ class Evaluation:
     def operating_point(self) -> dict[str, Any]:
         totals = tally(*(int(column.sum()) for column in self.class_counts))
         score = self.threshold if np.isfinite(self.threshold) else None
-        return {"score": score, "iou": self.operating_iou, **totals, "image_level": self._image_level()}
+        goals = {name: getattr(self.options, name) for name in ("score", "min_precision", "min_recall")}
+        rule = ", ".join(f"{name}={value}" for name, value in goals.items() if value is not None) or "best F1"
+        point = {"score": score, "chosen_by": rule, "iou": self.operating_iou}
+        return point | totals | {"image_level": self._image_level()}
 
     def _image_level(self) -> dict[str, Any]:
         """For each image, and each class that has an object or a detection: is it there, and was it reported?"""
