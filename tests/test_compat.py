@@ -313,3 +313,14 @@ def test_a_nan_score_ranks_as_in_pycocotools(both):
     truth, found = datasets.plausible(1, images=20)
     found[0]["score"] = float("nan")
     both(lambda library: outcome(finish(evaluator(library, truth, found))), on_engine=False)
+
+
+def test_a_shallow_copy_shares_the_dicts(both, tmp_path):
+    path = str(save(tmp_path / "truth.json", datasets.plausible(1, images=3)[0]))
+
+    def job(library):
+        api = library.COCO(path)
+        copy.copy(api).dataset["annotations"][0]["area"] = 1
+        return api.dataset
+
+    both(job)

@@ -79,6 +79,7 @@ def test_operating_point_and_image_level():
     assert point.pop("image_level") == {"TP": 2, "FP": 1, "FN": 1, "TN": 2, "accuracy": 4 / 6}
     assert point == {
         "score": 0.5,
+        "chosen_by": "score=0.5",
         "iou": 0.5,
         "TP": 1,
         "FP": 2,

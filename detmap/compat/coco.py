@@ -55,6 +55,13 @@ class COCO(Reference):  # type: ignore[misc]
             self._build_dicts()
         super().__setattr__(name, value)
 
+    def __copy__(self) -> "COCO":
+        if self.source is not None:  # a shallow copy shares the dicts, so they must exist
+            self._build_dicts()
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def _build_dicts(self) -> None:
         assert self.source is not None
         with redirect_stdout(io.StringIO()):  # these lines were printed when they were due

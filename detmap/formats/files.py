@@ -156,7 +156,12 @@ class Probe(NamedTuple):
     @property
     def root(self) -> str:
         """The deepest folder that holds all the files."""
-        return os.path.dirname(os.path.commonprefix([self.files[0], self.files[-1]])) if self.files else self.path  # noqa: RUF071
+        if not self.files:
+            return self.path
+        root = os.path.dirname(self.files[0])  # not commonpath, which would respell it
+        while not self.files[-1].startswith(os.path.join(root, "")):
+            root = os.path.dirname(root)
+        return root
 
     def stems(self) -> list[str]:
         """Each file's path below the root, without its extension."""
