@@ -160,7 +160,7 @@ class Probe(NamedTuple):
             return self.path
         root = os.path.dirname(self.files[0])  # not commonpath, which would respell it
         while not self.files[-1].startswith(os.path.join(root, "")):
-            root = os.path.dirname(root)
+            root = "" if (above := os.path.dirname(root)) == root else above
         return root
 
     def stems(self) -> list[str]:
