@@ -58,8 +58,8 @@ class COCO(Reference):  # type: ignore[misc]
     def __copy__(self) -> "COCO":
         if self.source is not None:  # a shallow copy shares the dicts, so they must exist
             self._build_dicts()
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin: COCO = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
         return twin
 
     def _build_dicts(self) -> None:
