@@ -293,3 +293,8 @@ def test_a_repeat_is_judged_by_its_values():
 def test_saved_detections_have_the_classes_that_were_scored(tmp_path):
     one(HIT | {"labels": [0]}, OBJECT, class_offset=1).save_detections(tmp_path / "found.json")
     assert json.loads((tmp_path / "found.json").read_text())[0]["category_id"] == 1
+
+
+def test_a_table_without_classes_is_a_header(tmp_path):
+    one(NOTHING, NOTHING, csv=tmp_path / "classes.csv").compute()
+    assert (tmp_path / "classes.csv").read_text().split() == ["name"]

@@ -112,4 +112,5 @@ def blocks(result: Document, *, every: bool = False) -> list[Block]:
 
 def csv_table(result: Document) -> tuple[list[str], list[list[Any]]]:
     """A row for each class."""
-    return list(result["per_class"][0]), [list(row.values()) for row in result["per_class"]]
+    rows = result["per_class"]
+    return list(rows[0] if rows else ["name"]), [list(row.values()) for row in rows]
