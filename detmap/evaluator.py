@@ -21,7 +21,7 @@ from detmap.data.ids import Id, canonical
 from detmap.errors import DetmapWarning, InputError, count, quote, some
 from detmap.formats.request import Request
 from detmap.matching import match
-from detmap.options import parse_options
+from detmap.options import Options, parse_options
 from detmap.result import Path, Result
 from detmap.shards import Overlaps
 from detmap.version import VERSION
@@ -156,8 +156,9 @@ class Evaluator:
 
     def merge(self, *others: "Evaluator") -> Self:
         """Add the images of other evaluators, which stay as they are. Of an image seen twice, the first is kept."""
+        settings = self._settings()
         for other in others:
-            if not isinstance(other, Evaluator) or other._settings() != self._settings():
+            if not isinstance(other, Evaluator) or other._settings() != settings:
                 raise InputError("Only evaluators with the same protocol, options, ground truth and version can merge.")
         self._add([entry for other in others for entry in other._images.items()], latest=False)
         return self
@@ -244,7 +245,7 @@ class Evaluator:
             counts = np.array([count for part in parts for count in part.counts])
             owner = np.zeros(len(counts), np.int32)
             owner[slots] = np.arange(len(slots))
-            request = Request(side == "truth", self._rules.iou_type, parse_options({}))
+            request = Request(side == "truth", self._rules.iou_type, Options())
             source = Source(name, richer=next((part.richer for part in parts if part.richer), None), partial=True)
             table = request.rows(source, images, np.repeat(owner, counts), batch.join(parts), self._layout)
             if not np.array_equal(slots, np.arange(len(counts))):  # repeats have left gaps

@@ -101,10 +101,9 @@ def choose_numbering(truth: GroundTruth, found: Detections, options: Options) ->
     drawn = sample.draw(truth, found)
     detections, objects = drawn.pairs
     # Masks come without boxes, so they leave the vote empty.
-    close = drawn.partners(
+    given, wanted = drawn.labels_that_meet(
         paired_iou(sample.corners_of(drawn.found)[detections], sample.corners_of(drawn.truth)[objects])
     )
-    wanted, given = drawn.truth.label[objects[close]], drawn.found.label[detections[close]]
     votes = [int((positions(way.apply(found.classes.keys), truth.classes.keys)[given] == wanted).sum()) for way in ways]
     if max(votes) > 2 * votes[1] + 1:  # counting from 0 is out
         return ways[int(np.argmax(votes))], []

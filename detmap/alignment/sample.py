@@ -30,6 +30,11 @@ class Sample(NamedTuple):
         close = close[np.lexsort((-overlap[close], self.pairs[0][close]))]
         return close.compress(np.diff(self.pairs[0][close], prepend=-1) != 0)
 
+    def labels_that_meet(self, overlap: Floats) -> tuple[Ints, Ints]:
+        """The class of each detection that has a partner, and that of the partner."""
+        close = self.partners(overlap)
+        return self.found.label[self.pairs[0][close]], self.truth.label[self.pairs[1][close]]
+
 
 def corners_of(rows: Rows) -> Floats:
     """The boxes as xyxy, in pixels where the image's size is known."""

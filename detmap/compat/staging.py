@@ -7,6 +7,7 @@ import numpy as np
 from detmap import kernels, limits
 from detmap.alignment import Joined, Scene
 from detmap.alignment.classes import Numbering
+from detmap.alignment.images import with_measured_sizes
 from detmap.alignment.subsets import as_one_class
 from detmap.arrays import Array
 from detmap.compat.sources import Results, TruthFile, from_dicts
@@ -57,9 +58,10 @@ def run(truth_api: Any, found_api: Any, params: Any) -> Run:
     if not params.useCats:
         truth, found = as_one_class(truth), as_one_class(found)
     if geometry == "segm":
-        images = images._replace(sizes=_image_sizes(truth_api, image_ids, truth, found))
+        images = images._replace(sizes=_image_sizes(truth_api, image_ids))
+        truth, found = with_measured_sizes(truth.but(images=images), found.but(images=images))
     measure = geometry_of(rules).measure
-    truth, found = measure(truth.but(images=images)), measure(found.but(images=images))
+    truth, found = measure(truth), measure(found)
 
     truth_ids = np.array(
         truth_columns["id"].to_list() if truth_columns["id"].others else truth_columns["id"].values, float
@@ -99,11 +101,6 @@ def _rows(kind: Any, columns: Batch, images: Images, classes: Classes) -> Any:
     return rows.take(np.flatnonzero((rows.image >= 0) & (rows.label >= 0))) if outside else rows
 
 
-def _image_sizes(api: Any, image_ids: list[Any], *sides: Rows) -> Array:
+def _image_sizes(api: Any, image_ids: list[Any]) -> Array:
     records = [api.imgs.get(key, {}) for key in image_ids]
-    sizes = np.array([(record.get("width"), record.get("height")) for record in records], np.float64)
-    for side in sides:  # pycocotools reads an RLE's size off the RLE
-        assert side.masks
-        unsized = (side.masks.polygon == 0) & np.isnan(sizes[side.image, 0])
-        sizes[side.image[unsized]] = side.masks.size[unsized]
-    return sizes
+    return np.array([(record.get("width"), record.get("height")) for record in records], np.float64)

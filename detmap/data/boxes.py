@@ -81,10 +81,15 @@ def around(points: Floats) -> Floats:
     return boxes
 
 
-def paired_iou(first: Floats, second: Floats) -> Floats:
-    """The IoU of xyxy boxes, row by row: for rough checks, not for scores."""
+def shared_area(first: Floats, second: Floats) -> Floats:
+    """The area that each xyxy box shares with its counterpart."""
     width = np.minimum(first[:, 2], second[:, 2]) - np.maximum(first[:, 0], second[:, 0])
     height = np.minimum(first[:, 3], second[:, 3]) - np.maximum(first[:, 1], second[:, 1])
-    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    return np.asarray(np.maximum(width, 0) * np.maximum(height, 0))
+
+
+def paired_iou(first: Floats, second: Floats) -> Floats:
+    """The IoU of xyxy boxes, row by row: for rough checks, not for scores."""
+    shared = shared_area(first, second)
     union = np.multiply(*extents(first, "xyxy")) + np.multiply(*extents(second, "xyxy")) - shared
     return np.asarray(shared / np.maximum(union, 1e-30))

@@ -9,7 +9,7 @@ from detmap import limits, parallel
 from detmap.arrays import Array, Bools, Floats, Ints
 from detmap.data import boxes as layouts
 from detmap.data.convert import to_floats
-from detmap.data.ids import Id, canonical, encode, from_caller, positions
+from detmap.data.ids import Id, canonical, encode, from_caller, positions, sorted_ids
 from detmap.data.masks import BadRecord, Masks, masks_from_caller, pack_masks
 from detmap.data.tables import Classes, Images
 from detmap.errors import InputError, Notice, quote
@@ -121,6 +121,10 @@ class Rows:
     def relabelled(self, classes: Classes, moved: Ints) -> Self:
         """The rows over another class table, given each old position's new one."""
         return self.but(classes=classes, label=look_up(moved, self.label))
+
+    def with_more_classes(self, keys: Iterable[Id]) -> Self:
+        """The same rows over a sorted table that holds these classes too."""
+        return self.with_classes(self.classes._replace(keys=sorted_ids({*self.classes.keys, *keys})))
 
     def with_names(self, names: dict[Id, str]) -> Self:
         return self.with_classes(self.classes.declaring(names))

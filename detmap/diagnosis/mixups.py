@@ -106,14 +106,13 @@ def _best_numbering(drawn: Sample, boxes: BoxMend, current: Numbering) -> tuple[
     """The numbering under which detections most often have the class of the object that they are on."""
     if not (ways := mends.other_numberings(drawn, current)):
         return current, True
-    close = drawn.partners(_overlaps(drawn, boxes))
-    given, wanted = drawn.found.label[drawn.pairs[0][close]], drawn.truth.label[drawn.pairs[1][close]]
+    given, wanted = drawn.labels_that_meet(_overlaps(drawn, boxes))
 
     def read_as(way: Numbering) -> Ints:
         return look_up(drawn.truth, drawn.found, way)[0]
 
     table = read_as(current)
-    if (now := int((table[given] == wanted).sum())) >= 0.7 * len(close):
+    if (now := int((table[given] == wanted).sum())) >= 0.7 * len(given):
         return current, True
     tables = [read_as(way) for way in ways]
     votes = [int((other[given] == wanted).sum()) for other in tables]
@@ -123,25 +122,24 @@ def _best_numbering(drawn: Sample, boxes: BoxMend, current: Numbering) -> tuple[
     # A model that guesses classes blindly, at its own rates, would agree this often.
     classes = len(drawn.truth.classes.keys) + 1
     luck = (
-        np.bincount(best[given] + 1, minlength=classes) @ np.bincount(wanted + 1, minlength=classes) / len(close) ** 2
+        np.bincount(best[given] + 1, minlength=classes) @ np.bincount(wanted + 1, minlength=classes) / len(given) ** 2
     )
     used = drawn.found.label
-    explains_strangers = (table[used] < 0).any() and (best[used] >= 0).all() and most >= max(2, 0.75 * len(close))
-    return ways[votes.index(most)], bool(explains_strangers) or _tail(most, len(close), float(luck)) < _CHANCE
+    explains_strangers = (table[used] < 0).any() and (best[used] >= 0).all() and most >= max(2, 0.75 * len(given))
+    return ways[votes.index(most)], bool(explains_strangers) or _tail(most, len(given), float(luck)) < _CHANCE
 
 
 def _reordered_classes(drawn: Sample, numbering: Numbering) -> Mixup | None:
     """Whether each detected class lies on one other class, as when a list of names is in another order."""
-    close = drawn.partners(_overlaps(drawn, BoxMend(drawn.truth, drawn.found, "", "")))
-    given, wanted = drawn.found.label[drawn.pairs[0][close]], drawn.truth.label[drawn.pairs[1][close]]
-    if len(close) < 10 or (look_up(drawn.truth, drawn.found, numbering)[0][given] == wanted).mean() > 0.4:
+    given, wanted = drawn.labels_that_meet(_overlaps(drawn, BoxMend(drawn.truth, drawn.found, "", "")))
+    if len(given) < 10 or (look_up(drawn.truth, drawn.found, numbering)[0][given] == wanted).mean() > 0.4:
         return None
     usual: dict[int, tuple[int, int]] = {}
     for (mine, theirs), times in Counter(zip(given.tolist(), wanted.tolist())).most_common():
         if mine not in usual and theirs not in [target for target, _ in usual.values()]:
             usual[mine] = theirs, times
     # Any class's first detection agrees with itself.
-    if len(usual) < 2 or sum(times - 1 for _, times in usual.values()) < max(0.75 * (len(close) - len(usual)), 6):
+    if len(usual) < 2 or sum(times - 1 for _, times in usual.values()) < max(0.75 * (len(given) - len(usual)), 6):
         return None
     ours, titles = drawn.truth.classes.titles(), drawn.found.classes.titles()
     examples = ", ".join(f"{titles[mine]!r} on {ours[theirs]!r}" for mine, (theirs, _) in list(usual.items())[:3])

@@ -51,7 +51,7 @@ def read(probe: Probe, request: Request) -> Rows:
     source = Source(path, "cvat", "line", [path], notices=skipped_notices(path, drawing.skipped))
     rows = request.rows(source, images, image, drawing.to_columns(), "xyxy")
     declared = {clean_label(name.text) for name in root.iterfind("meta//label/name") if name.text}
-    return rows.with_classes(rows.classes._replace(keys=sorted_ids({*rows.classes.keys, *declared})))
+    return rows.with_more_classes(declared)
 
 
 def _image_shapes(root: Any) -> Iterator[tuple[Any, str, Any]]:

@@ -93,7 +93,7 @@ def _with_labels(truth: GroundTruth, path: str, ancestors: _Family) -> GroundTru
             descendants[parent].add(child)
     # What is present is so as each of its ancestors, and what is absent is so as each of its descendants.
     implied = [[key, *family.get(key, ())] for family in (descendants, ancestors) for key in keys]
-    truth = _with_keys(truth, [key for family in implied for key in family])
+    truth = truth.with_more_classes(key for family in implied for key in family)
     rows, label = _expand(label + len(keys) * columns["present"], implied, truth.classes.keys)
     image = positions(names, known + added)[image[rows]]
     listed = np.column_stack([image, label, np.full(len(rows), VERIFIED)])
@@ -103,7 +103,7 @@ def _with_labels(truth: GroundTruth, path: str, ancestors: _Family) -> GroundTru
 def _with_ancestors(truth: GroundTruth, ancestors: _Family) -> GroundTruth:
     """A copy of each box for each ancestor of its class, unless the file has that copy already."""
     implied = [sorted_ids(ancestors.get(key, ())) for key in truth.classes.keys]
-    wider = _with_keys(truth, [key for family in implied for key in family])
+    wider = truth.with_more_classes(key for family in implied for key in family)
     rows, label = _expand(truth.label, implied, wider.classes.keys)
     both = wider.take(np.concatenate([np.arange(len(truth)), rows])).but(label=np.concatenate([wider.label, label]))
     table = np.column_stack([both.image, both.label, both.boxes])
@@ -111,10 +111,6 @@ def _with_ancestors(truth: GroundTruth, ancestors: _Family) -> GroundTruth:
     kept = both.take(np.flatnonzero((np.arange(len(both)) < len(truth)) | (first[same] >= len(truth))))
     spots = None if truth.source.spots is None else truth.source.spots[kept.row]
     return kept.but(row=None, source=truth.source._replace(spots=spots))  # each copy is a row of its own
-
-
-def _with_keys(truth: GroundTruth, keys: list[Id]) -> GroundTruth:
-    return truth.with_classes(truth.classes._replace(keys=sorted_ids({*truth.classes.keys, *keys})))
 
 
 def _expand(codes: Ints, implied: list[list[Id]], table: list[Id]) -> tuple[Ints, Ints]:

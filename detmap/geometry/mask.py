@@ -7,6 +7,7 @@ import numpy as np
 from detmap import limits, parallel
 from detmap.arrays import Bools, Floats, Ints, distinct, offsets, spans
 from detmap.data import Rows, Side
+from detmap.data.boxes import shared_area
 from detmap.data.masks import CORRUPT, Masks, to_single
 from detmap.geometry.box import BOXES_MEET, Box, share_of
 from detmap.kernels import masks as kernel
@@ -68,9 +69,8 @@ def _at_most(truth: Rows, found: Rows, pairs: tuple[Ints, Ints], over_found: Boo
     """A bound on each overlap from boxes and known areas, which spares most pairs their decoding."""
     assert truth.masks and found.masks and truth.masks.pixels is not None and found.masks.pixels is not None
     first, second = truth.boxes.take(pairs[0], axis=0), found.boxes.take(pairs[1], axis=0)
-    sides = (np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])).clip(0)
     wanted, given = truth.masks.pixels[pairs[0]], found.masks.pixels[pairs[1]]
-    shared = np.fmin(sides[:, 0] * sides[:, 1], np.fmin(wanted, given))
+    shared = np.fmin(shared_area(first, second), np.fmin(wanted, given))
     return share_of(shared, np.fmax(wanted, shared), np.fmax(given, shared), over_found) * (1 + 1e-9)
 
 

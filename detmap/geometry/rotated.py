@@ -36,8 +36,7 @@ def _shared_at_most(first: Floats, second: Floats) -> Floats:
     points = first.view(np.complex128), second.view(np.complex128)
     turn = np.exp(-1j * np.angle(points[0][:, 1:2] - points[0][:, :1]))
     one, other = (layouts.around(((side - points[0][:, :1]) * turn).view(np.float64)) for side in points)
-    sides = (np.minimum(one[:, 2:], other[:, 2:]) - np.maximum(one[:, :2], other[:, :2])).clip(0)
-    return np.asarray(sides[:, 0] * sides[:, 1])
+    return layouts.shared_area(one, other)
 
 
 def _cross(one: Floats, other: Floats) -> Floats:
