@@ -21,7 +21,7 @@ Id = int | str
 RawId = Any
 
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0*)?")
-_LARGEST_PLAIN_ID = 2.0**62  # whole numbers below it fit an int64, and stay clear of ESCAPE
+LARGEST_PLAIN_ID = 2.0**62  # whole numbers below it fit an int64, and stay clear of ESCAPE
 
 
 class RawIds(Record, frozen=True, kw_only=True):
@@ -106,7 +106,7 @@ def _from_array(array: Array, original: object) -> RawIds:
         return RawIds(values=np.ascontiguousarray(array, np.int64), others=[])
     if isinstance(original, list | tuple) and len(original) == len(array):
         return pack(original)  # NumPy would round large ids that stand beside floats
-    if array.dtype.kind in "ufb" and (np.abs(array) < _LARGEST_PLAIN_ID).all() and (array % 1 == 0).all():
+    if array.dtype.kind in "ufb" and (np.abs(array) < LARGEST_PLAIN_ID).all() and (array % 1 == 0).all():
         return RawIds(values=array.astype(np.int64), others=[])
     return pack(array.tolist())
 

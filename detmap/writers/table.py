@@ -21,6 +21,7 @@ _BOX_COLUMNS = {
     "cxcywh": ("x_center", "y_center", "w", "h"),
 }
 _CORNER_COLUMNS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
+MEASUREMENTS = frozenset(("score", "area")).union(_CORNER_COLUMNS, *_BOX_COLUMNS.values())
 _FLAG_COLUMNS = {"iscrowd": CROWD, "difficult": DIFFICULT}
 _BLANK = -1  # in the place of an index, for a row that has no image, no class or no box
 _INT64 = np.iinfo(np.int64)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from detmap.data import Source
 from detmap.data.boxes import looks_normalized, numbers_in
 from detmap.data.builder import ColumnBuilder
 from detmap.data.traits import FormatTraits
 from detmap.errors import Notice, count
-from detmap.formats.support.arrow import to_texts
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.rotated import holding_rotated_boxes
 from detmap.formats.support.sheet import plain_name
@@ -21,8 +21,10 @@ from detmap.formats.table.column_plan import ColumnPlan, plan_columns
 from detmap.formats.table.column_roles import BOX_ROLES
 from detmap.formats.table.header import Table
 from detmap.formats.table.images import find_images
-from detmap.formats.table.one_cell import BoxInOneCell
-from detmap.formats.table.submission import Submission
+
+if TYPE_CHECKING:  # they import pyarrow.compute, so only the tables that need them load them
+    from detmap.formats.table.one_cell import BoxInOneCell
+    from detmap.formats.table.submission import Submission
 
 _OPEN_IMAGES_TRAITS = FormatTraits(name="openimages", has_image_labels_beside=True)
 _PLANNING_ROWS = 5_000  # their cells become Python strings, so they must be few
@@ -37,7 +39,7 @@ def read_table(table: Table, chunks: Iterator[Chunk]) -> Columns:
         table = table.replace(header=table.header.replace(titles=titles))
         first = packed.spread(first)
         chunks = map_on_threads(packed.spread, chunks)
-    plan = plan_columns(table, [to_texts(column[:_PLANNING_ROWS]) for column in first.cells])
+    plan = plan_columns(table, [column[:_PLANNING_ROWS] for column in first.cells])
     converter = CellConverter(table, plan)
     builder = ColumnBuilder[Batch]()
     for batch in map_on_threads(converter.convert, chain([first], chunks)):
@@ -45,14 +47,18 @@ def read_table(table: Table, chunks: Iterator[Chunk]) -> Columns:
     return _to_columns(builder.finish(), table, plan)
 
 
-def _packed_boxes(table: Table, first: Chunk) -> Submission | BoxInOneCell | None:
+def _packed_boxes(table: Table, first: Chunk) -> "Submission | BoxInOneCell | None":
     """Choose what gives each number of a box its column, unless the table has those or the request names them."""
     names = table.header.names
     if usual.SUBMISSION in names:
+        from detmap.formats.table.submission import Submission
+
         return Submission(table, first)
     states_box = not BOX_ROLES.isdisjoint(map(plain_name, table.request.columns or ()))
     if states_box or usual.has_box_columns(names) or set(names).isdisjoint(usual.BOX_IN_ONE_CELL):
         return None
+    from detmap.formats.table.one_cell import BoxInOneCell
+
     return BoxInOneCell(table, first)
 
 

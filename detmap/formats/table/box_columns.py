@@ -137,7 +137,7 @@ def _refuse_other_shapes(pool: ColumnPool) -> None:
 
 def _is_size_of_box(pool: ColumnPool, box: BoxColumns, size: tuple[int, int]) -> bool:
     """Tell whether two columns repeat each box's size, to the pixel, for boxes that cannot all be whole images."""
-    columns = [pool.sample[position][:SAMPLED_ROWS] for position in (*box.numbers[:4], *size)]
+    columns = [pool.cells_at(position, SAMPLED_ROWS) for position in (*box.numbers[:4], *size)]
     rows = [row for row in zip(*columns) if all(map(NUMBER.fullmatch, row))]
     has_part_of_image = False
     for row in rows:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from detmap._base import parallel
 from detmap._base.arrays import Bools, Ints
 from detmap._base.records import Record
-from detmap.formats.support.arrow import distinct_texts, from_numpy, is_blank
+from detmap.formats.support.arrow import distinct_texts, from_numpy, is_blank, take
 from detmap.formats.support.flags import to_bools
 
 _Item = TypeVar("_Item")
@@ -49,8 +49,7 @@ class Chunk(Record, frozen=True, kw_only=True):
 
     def take(self, rows: Ints) -> Self:
         """Return the rows at some positions."""
-        indices = from_numpy(rows)
-        return self.replace(cells=[column.take(indices) for column in self.cells], locations=self.locations[rows])
+        return self.replace(cells=[take(column, rows) for column in self.cells], locations=self.locations[rows])
 
     def only(self, keep: Bools) -> Self:
         """Return the chunk with only some of its rows."""

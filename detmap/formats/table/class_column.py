@@ -80,7 +80,7 @@ def _name_is_class(pool: ColumnPool, best: str | None, image: ImageColumns) -> b
     if not pool.filled(["name"]):
         return False
     names = pool.cells("name")
-    images = pool.sample[image.certain[-1]]
+    images = pool.cells_at(image.certain[-1])
     if names and all(image_name(name) == image_name(other) for name, other in zip(names, images)):
         return False
     if best is None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from detmap._base.records import Record
 from detmap.errors import Notice, OtherSide
 from detmap.formats.support.flags import FLAGS
@@ -41,7 +43,7 @@ class ColumnPlan(Record, frozen=True, kw_only=True):
     notices: tuple[Notice, ...]
 
 
-def plan_columns(table: Table, sample: Sequence[Sequence[str]]) -> ColumnPlan:
+def plan_columns(table: Table, sample: Sequence[pa.Array]) -> ColumnPlan:
     """Choose the columns of a table. `sample` holds the first cells of each.
 
     Each step takes its columns out of the pool, so the roles that are easiest to tell go first.

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
+import pyarrow as pa
+
 from detmap.errors import InputError, Notice, first_few, quote
+from detmap.formats.support.arrow import to_texts
 from detmap.formats.support.flags import FLAGS
 from detmap.formats.support.sheet import Header, plain_name
 from detmap.formats.table import column_names as usual
@@ -34,7 +37,6 @@ class ColumnPool:
     """Holds a table's columns while they are chosen. A stated role hides its column's name, and beats a namesake.
 
     Attributes:
-        sample: the first cells of each column.
         flag: the option that states the roles.
         stated: the positions of the columns of each stated role.
         states_box: whether a part of a box is among those roles.
@@ -42,12 +44,12 @@ class ColumnPool:
         notices: what has been assumed so far.
     """
 
-    def __init__(self, table: Table, sample: Sequence[Sequence[str]]) -> None:
-        """Start with all columns to be had."""
+    def __init__(self, table: Table, sample: Sequence[pa.Array]) -> None:
+        """Start with all columns to be had. `sample` holds the first cells of each."""
         self.path = table.path
         self.header = table.header
         self.request = table.request
-        self.sample = sample
+        self._sample = sample
         self.flag = table.request.flag("columns")
         self.stated = _stated_roles(table)
         self.states_box = bool(BOX_ROLES.intersection(self.stated) - {"width", "height"})
@@ -64,16 +66,24 @@ class ColumnPool:
 
     def filled(self, names: Iterable[str]) -> list[str]:
         """Return those of the names that are to be had, without columns that are blank in a table that has rows."""
-        return [name for name in names if self.has(name) and (any(self.cells(name)) or not self.cells(name))]
+        return [name for name in names if self.has(name) and not self._is_blank(name)]
 
-    def cells(self, name: str) -> Sequence[str]:
+    def _is_blank(self, name: str) -> bool:
+        """Tell whether a column has cells, and all are empty. The first one mostly settles that."""
+        return self.cells(name, 1) == [""] and not any(self.cells(name))
+
+    def cells(self, name: str, n_rows: int | None = None) -> list[str]:
         """Return the first cells of a role or a column."""
         position = self.stated[name][0] if name in self.stated else self.free[name]
-        return self.sample[position]
+        return self.cells_at(position, n_rows)
+
+    def cells_at(self, position: int, n_rows: int | None = None) -> list[str]:
+        """Return the first cells of the column at a position, as text."""
+        return to_texts(self._sample[position][:n_rows])
 
     def holds_labels(self, name: str) -> bool:
         """Tell whether a column holds words or whole numbers, and not measurements."""
-        values = {cell.strip() for cell in self.cells(name)[:SAMPLED_ROWS]}
+        values = {cell.strip() for cell in self.cells(name, SAMPLED_ROWS)}
         return not any(map(_FRACTION.fullmatch, values))
 
     def left_over(self) -> list[str]:

@@ -77,9 +77,9 @@ def unknown_columns(pool: ColumnPool) -> tuple[int, ...]:
 def _candidates(pool: ColumnPool) -> _Candidates:
     """Sort the columns that could name an image by their kinds."""
     files = pool.filled(usual.FILE)
-    if pool.has("name") and _holds_files(pool.cells("name"), IMAGE_SUFFIXES):
+    if pool.has("name") and _holds_files(pool.cells("name", SAMPLED_ROWS), IMAGE_SUFFIXES):
         files.append("name")
-    files_are_videos = bool(files) and _holds_files(pool.cells(files[0]), _VIDEO_SUFFIXES)
+    files_are_videos = bool(files) and _holds_files(pool.cells(files[0], SAMPLED_ROWS), _VIDEO_SUFFIXES)
     frames = pool.filled(usual.FRAME)
     if not frames and (files_are_videos or not files):
         frames = pool.filled(usual.TIME)
@@ -114,5 +114,5 @@ def _names_in_truth(pool: ColumnPool) -> list[str]:
 
 def _holds_files(cells: Sequence[str], suffixes: frozenset[str]) -> bool:
     """Tell whether a column holds only the names of files with these extensions."""
-    names = [cell.strip() for cell in cells[:SAMPLED_ROWS] if cell.strip()]
+    names = [cell.strip() for cell in cells if cell.strip()]
     return bool(names) and all("." in name and suffix_of(name) in suffixes for name in names)

@@ -212,7 +212,7 @@ def _check_unknown_columns(
     varying = []
     for position, column in unknown.items():
         name = table.header.names[position]
-        values = frozenset(str(canonical(value)) for value in column.values if value)
+        values = frozenset(str(canonical(value)) for value in column.values if value != "")
         if not values.isdisjoint(varying_in_truth.get(name, ())):
             sign = "varies within the ground truth's images, and the detections have it too"
             raise _in_doubt(table, named, position, sign=sign, flags="--truth-columns and --detections-columns")
@@ -235,7 +235,7 @@ def _varies_freely(column: _Coded, *, finer: Ints, image: Ints, label: Ints) -> 
         return False
     if _n_distinct(_pairs(label, column.codes)) == _n_distinct(label):
         return False
-    is_numeric = all(isinstance(canonical(value), int) for value in column.values if value)
+    is_numeric = all(isinstance(canonical(value), int) for value in column.values if value != "")
     numbers_the_objects = is_numeric and _n_distinct(finer) == len(finer)
     return not numbers_the_objects
 

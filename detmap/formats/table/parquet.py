@@ -1,5 +1,7 @@
 """Read a Parquet file with a box in each row."""
 
+from typing import BinaryIO
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -21,7 +23,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
     file = fileset.only_file()
     with file.stream() as stream:
         try:
-            parquet = pq.ParquetFile(stream)
+            parquet = _open(stream)
             _check_size(parquet.metadata, file.path)
             _refuse_rows_of_images(parquet.schema_arrow, file.path)
             fields = [field for field in parquet.schema_arrow if not _holds_bytes(field.type)]
@@ -31,6 +33,13 @@ def read(fileset: FileSet, request: Request) -> Columns:
         except (pa.ArrowException, OSError) as error:
             cause = str(error).strip().rstrip(".")
             raise InputError(f"{file.path}: it cannot be read as Parquet: {cause}. Write or copy it again.") from None
+
+
+def _open(stream: BinaryIO) -> pq.ParquetFile:
+    """Open a file so that its text stays coded, as Parquet stores it: the name of an image is not made for each row."""
+    plain = pq.ParquetFile(stream)
+    texts = [field.name for field in plain.schema_arrow if field.type in (pa.string(), pa.large_string())]
+    return pq.ParquetFile(stream, metadata=plain.metadata, read_dictionary=texts)
 
 
 def _check_size(metadata: pq.FileMetaData, path: str) -> None:

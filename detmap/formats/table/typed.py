@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from detmap.errors import InputError, quote
-from detmap.formats.support.arrow import from_numpy, take, to_mask, to_numpy
+from detmap.formats.support.arrow import from_numpy, is_null, is_text, take, to_numpy
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.flags import FLAGS
 from detmap.formats.support.request import Request
@@ -18,8 +17,9 @@ from detmap.formats.table.chunks import Chunk, in_one_file
 from detmap.formats.table.column_roles import BOX_ROLES
 from detmap.formats.table.header import Table
 
-ROWS_AT_ONCE = 1 << 17
+ROWS_AT_ONCE = 1 << 16
 _ONE_VALUE_FOR_A_BOX = frozenset((*usual.CLASS_NAME, *usual.CLASS_ID, *usual.SCORE, *usual.ANGLE, *FLAGS))
+_TEXT_THAT_IS_SPLIT = frozenset((*usual.BOX_IN_ONE_CELL, usual.SUBMISSION))  # any other text may stay coded
 
 
 def read_batches(
@@ -60,9 +60,12 @@ def flattened(title: str, column: pa.Array, name: str) -> Iterator[tuple[str, pa
     """Yield what one column holds. The fields of a struct are columns, and bytes, such as pictures, are left out."""
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
-    if pa.types.is_dictionary(column.type):
-        column = take(column.dictionary, column.indices)
     role = plain_name(title)
+    if pa.types.is_dictionary(column.type):
+        if is_text(column.dictionary) and role not in _TEXT_THAT_IS_SPLIT:
+            yield title, column
+            return
+        column = take(column.dictionary, column.indices)
     if role in usual.OTHER_SHAPE and pa.types.is_nested(column.type):
         yield title, _marks_of_shapes(column)
     elif pa.types.is_struct(column.type):
@@ -89,10 +92,11 @@ def _is_list(kind: pa.DataType) -> bool:
 
 def _as_floats(column: pa.Array, *, nan_is_blank: bool) -> pa.Array:
     """Widen a column of floats. NaN is a data frame's blank, but in a box or a score it is a fault to be named."""
-    if not nan_is_blank:
-        return column.cast(pa.float64())
     values = to_numpy(column, np.float64)
-    return from_numpy(values, is_valid=to_mask(column.is_valid()) & ~np.isnan(values))
+    is_missing = is_null(column)
+    if nan_is_blank:
+        is_missing |= np.isnan(values)
+    return from_numpy(values, is_valid=~is_missing)
 
 
 def _as_text(column: pa.Array) -> pa.Array:
@@ -105,7 +109,7 @@ def _as_text(column: pa.Array) -> pa.Array:
 
 def _marks_of_shapes(column: pa.Array) -> pa.Array:
     """Stand in for shapes that are not read, with a column that is blank where there is none."""
-    has_shape = to_mask(column.is_valid())
+    has_shape = ~is_null(column)
     if _is_list(column.type):
-        has_shape &= to_numpy(pc.list_value_length(column), np.int64) > 0
+        has_shape &= to_numpy(column.value_lengths(), np.int64) > 0
     return from_numpy(np.ones(len(column), np.uint8), is_valid=has_shape)
