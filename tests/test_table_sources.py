@@ -9,7 +9,7 @@ from support.tables import BOX, HERE, THERE, read_table, score_tables
 import detmap
 from detmap import InputError
 from detmap._base import limits
-from detmap.formats.table import csv_chunks
+from detmap.formats.table import csv_blocks
 
 ROW = {"filename": "a.jpg", "class": "cat", "xmin": 10, "ymin": 20, "xmax": 50, "ymax": 80}
 
@@ -74,7 +74,7 @@ def test_a_truncated_parquet_file(tmp_path):
 
 @pytest.mark.parametrize("irregular", ["", "a.jpg", f'"a\nb.jpg",cat,{HERE}', f'a.jpg, "cat",{HERE}'])
 def test_lines_are_counted_across_blocks(tmp_path, monkeypatch, irregular):
-    monkeypatch.setattr(csv_chunks, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(csv_blocks, "_BLOCK_BYTES", 100)
     rows = [f'"a.jpg",cat,{HERE}'] * 10
     line = 23 + irregular.count("\n")
     with pytest.raises(InputError, match=f"line {line}: xmax: 'wide' is not a number"):

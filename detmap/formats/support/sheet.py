@@ -48,7 +48,7 @@ def plain_name(title: str) -> str:
 
 
 @contextmanager
-def long_cells() -> Iterator[None]:
+def _long_cells() -> Iterator[None]:
     """Allow a submission's cells, which hold all of an image's boxes. The limit is the whole program's."""
     usual = csv.field_size_limit(limits.SMALL_FILE_BYTES)
     try:
@@ -64,7 +64,7 @@ def _first_lines(head: str) -> list[str]:
 
 def _cut(line: str, separator: str) -> list[str]:
     """Cut one line into cells."""
-    with long_cells():
+    with _long_cells():
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
