@@ -26,6 +26,7 @@ from detmap.memory.per_image import ImageSequence
 from detmap.reports.targets import Inputs
 from detmap.settings import parsing
 from detmap.settings.options import JoinOptions, Options
+from detmap.writers.first_pixel import counted_from_one
 from detmap.writers.losses import fit
 from detmap.writers.registry import Target, choose_target
 
@@ -60,7 +61,7 @@ class Conversion(Record, frozen=True, kw_only=True):
 def convert(source: object, path: object, options: Options, *, to: str | None, truth: object) -> Conversion:
     """Write one side in another format. Detections take the ids, names and image sizes of `truth`, if that is given."""
     path = parsing.path(path)
-    target = choose_target(path, to)
+    target = choose_target(path, to).for_geometry(options.rules.iou_type)
     if target.suffix is None:
         check_new_folder(path)
     Inputs.of(options, [source, truth]).check(path, "convert")
@@ -69,18 +70,20 @@ def convert(source: object, path: object, options: Options, *, to: str | None, t
         if truth is None:
             either = loading.either_source(source)
             rows = _load_alone(either, target, options.replace(joining=loading.join_options_for(options, either)))
-            inputs = [rows]
+            truth_rows = None
         else:
             truth_source = loading.truth_source(truth)
             detections_source = loading.detections_source(source)
             sides = _load_both(truth_source, detections_source, target, options)
             options = options.replace(joining=loading.join_options_for(options, truth_source, detections_source))
             rows = _joined_to_truth(sides, options)
-            inputs = [rows, sides.truth]
-        Inputs.of(options, inputs).check(path, "convert")
+            truth_rows = sides.truth
+        Inputs.of(options, [rows, truth_rows]).check(path, "convert")
         rows = fit(_subset(rows, options.joining), target)
         if target.prefers_rotated and options.rules.iou_type is None:
             rows = _as_rotated(rows)
+        if target.counts_from_one and isinstance(rows, DetectionRows):
+            rows = counted_from_one(rows, truth_rows)
         made_up = target.load().write(rows, path)
     return Conversion(
         path=path,

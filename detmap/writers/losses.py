@@ -5,7 +5,7 @@ import numpy as np
 from detmap._base.arrays import Ints
 from detmap.data import DetectionRows, Rows, TruthRows
 from detmap.data.boxes import areas
-from detmap.data.geometry import GEOMETRIES
+from detmap.data.geometry import GEOMETRIES, Keypoints, Masks
 from detmap.data.rows import CROWD, DIFFICULT, REGION
 from detmap.data.tables import image_name
 from detmap.engine.align.benchmarks import usual_protocol
@@ -41,7 +41,9 @@ def _lost_shapes(rows: Rows, target: Target) -> list[str]:
     for name, geometry in GEOMETRIES.items():
         if geometry.shapes_type is None or name not in {*read, *rows.source.holds}:
             continue
-        if name not in target.shapes:
+        if name in target.shapes_on_request and name not in target.shapes:
+            losses.append(f"its {geometry.noun} beside what is written. To write those, use --iou-type {name}.")
+        elif name not in target.shapes:
             losses.append(f"its {geometry.noun}, so only boxes are written.")
         elif name not in read:
             losses.append(f"its {geometry.noun} beside what was read. To write those, use --iou-type {name}.")
@@ -95,6 +97,10 @@ def _lost_areas(truth: TruthRows, target: Target) -> list[str]:
     are_own = np.isnan(truth.areas) | np.isclose(truth.areas, areas(truth.boxes, truth.box_format))
     if are_own.all():
         return []
+    if truth.shapes_of(Keypoints) is not None:
+        return ["its stated areas, by which OKS is scaled, so the scores of keypoints will change."]
+    if truth.shapes_of(Masks) is not None:
+        return ["its stated areas, so the figures by object size will go by the pixels of each mask."]
     return ["its stated areas, so the figures by object size will change."]
 
 
@@ -106,6 +112,6 @@ def _lost_rules(truth: TruthRows, target: Target) -> list[str]:
         if truth.image_labels is not None:
             losses.append(f"its image-level labels, on which the scores of {protocol} depend.")
         losses.append(f"which benchmark it belongs to. To score by the same rules, state --protocol {protocol}.")
-    if truth.source.sigmas and "keypoints" in target.shapes:
+    if truth.source.sigmas and "keypoints" in target.shapes and not target.has_sigmas:
         losses.append("its sigmas. To score keypoints alike, state them with --sigmas.")
     return losses

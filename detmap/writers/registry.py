@@ -24,25 +24,37 @@ class Target(Record, frozen=True, kw_only=True):
         name: the value of ``--to``, and the name of its module in this package.
         suffix: the extension that stands for it; None for a format that is a folder.
         shapes: the geometries whose shapes it holds.
+        shapes_on_request: the geometries whose shapes it holds in the place of those, if ``--iou-type`` states one.
         flags: the bits CROWD and DIFFICULT, as far as it holds them.
         has_areas: whether it holds an object's stated area.
+        has_sigmas: whether it holds the constants of OKS beside keypoints.
         has_ids: whether it holds the ids of images beside their file names.
         has_detections: whether it holds scores.
         has_class_files: whether detections go into a file for each class, which a server finds by the class's name.
         prefers_rotated: whether upright detections go out as rotated ones, unless a geometry is stated.
+        counts_from_one: whether its server calls the top left pixel (1, 1).
         protocols: the benchmarks that detmap recognises by files of this format.
     """
 
     name: str
     suffix: str | None = None
     shapes: tuple[str, ...] = ()
+    shapes_on_request: tuple[str, ...] = ()
     flags: int = 0
     has_areas: bool = False
+    has_sigmas: bool = False
     has_ids: bool = False
     has_detections: bool = True
     has_class_files: bool = False
     prefers_rotated: bool = False
+    counts_from_one: bool = False
     protocols: tuple[str, ...] = ("coco",)
+
+    def for_geometry(self, stated: str | None) -> "Target":
+        """Return the form of the format that holds the stated geometry, if it has one of its own."""
+        if stated in self.shapes_on_request:
+            return self.replace(shapes=(stated,))
+        return self
 
     def load(self) -> Writer:
         """Import the format's module."""
@@ -57,8 +69,8 @@ TARGETS = {
         _TABLE.replace(name="coco", suffix="json", shapes=("segm", "keypoints", "obb"), protocols=("coco", "lvis")),
         _TABLE,
         _TABLE.replace(name="parquet", suffix="parquet"),
-        Target(name="yolo", shapes=("obb",)),
-        Target(name="voc", flags=DIFFICULT, has_class_files=True),
+        Target(name="yolo", shapes=("obb",), shapes_on_request=("segm", "keypoints"), has_sigmas=True),
+        Target(name="voc", flags=DIFFICULT, has_class_files=True, counts_from_one=True),
         Target(
             name="dota",
             shapes=("obb",),

@@ -23,7 +23,7 @@ _CHANNELS = 3
 
 
 def write(rows: Rows, path: str) -> list[Notice]:
-    """Write either side in pixels. No coordinate is shifted, as none is in reading."""
+    """Write either side in pixels. Only `first_pixel.py` shifts coordinates, and only for the server."""
     rows = in_pixels(rows)
     rows = rows.replace(boxes=to_xyxy(rows.boxes, rows.box_format), box_format="xyxy")
     if isinstance(rows, DetectionRows):
