@@ -77,7 +77,7 @@ def test_crowdhuman_sides_in_the_wrong_order(tmp_path):
 @pytest.mark.parametrize(
     ("second_line", "message"),
     [
-        ('{"ID": "a", "gtboxes": []}', "line 3: the image 'a' is also that of line 1"),
+        ('{"ID": "a", "gtboxes": []}', "line 3: the image 'a' is listed on line 1 too"),
         ('{"ID": "b", "gtboxes": [{"fbox": [1, 2', "line 3: it is not one whole JSON value"),
         ('{"ID": "b", "gtboxes": [{"fbox": [1, 2, 3]}]}', r"line 3: .*length 4.*gtboxes\[0\].fbox"),
         ('{"ID": "b", "gtboxes": [{"vbox": [1, 2, 3, 4]}]}', "line 3: a box has neither fbox nor box"),
@@ -135,7 +135,7 @@ def test_sagemaker_leaves_out_a_failed_image(tmp_path, found):
 def test_sagemaker_confidences_are_scores(tmp_path, truth):
     confidences = [{"confidence": 0.4}, {"confidence": 0.6}]
     assert score(truth, manifest(tmp_path, job("model", BOX, ELSEWHERE, objects=confidences))) == pytest.approx(0.5)
-    with pytest.raises(InputError, match="no scores"):
+    with pytest.raises(InputError, match="line 1: it has no score"):
         score(truth, manifest(tmp_path, job("model", BOX)))
 
 
@@ -241,5 +241,5 @@ def test_megadetector_tells_of_failures_and_species(tmp_path, truth):
 
 
 def test_megadetector_refuses_a_video(tmp_path, truth):
-    with pytest.raises(InputError, match="image 2: its detections have a frame_number"):
+    with pytest.raises(InputError, match=r"image 'a\.jpg', shape 1: it has a frame_number"):
         score(truth, megadetector(tmp_path, frame_number=0))

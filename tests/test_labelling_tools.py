@@ -215,7 +215,8 @@ def test_create_ml_folder_with_an_empty_image(write, tmp_path):
     write([{"imagefilename": "b.jpg", "annotation": [{"label": "cat", "coordinates": CENTRED}]}], "b.json")
     truth = truth_rows(tmp_path)
     assert truth.images.keys == ["a.jpg", "b.jpg"]
-    assert truth.boxes.tolist() == [BOX]
+    assert truth.box_format == "cxcywh"
+    assert truth.boxes.tolist() == [list(CENTRED.values())]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +239,6 @@ def test_bdd100k_ignores_a_detection_inside_a_crowd(write, region_to_ignore):
 @pytest.mark.parametrize(
     "content",
     [
-        [{"image": "a.jpg", "annotations": [{"label": "cat", "coordinates": CENTRED, "confidence": 0.25}]}],
         via((VIA_BOX, {"animal": "cat", "score": "0.25"})),
         [{"name": "a.jpg", "labels": [bdd_label("cat", score=0.25)]}],
         [task(predictions=[work(region(), score=0.25)])],

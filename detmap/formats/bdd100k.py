@@ -9,9 +9,9 @@ import re
 from detmap._base.records import Record
 from detmap.data.rows import CROWD
 from detmap.data.traits import FormatTraits
-from detmap.errors import InputError, Notice, OtherGeometry
-from detmap.formats.support.album import Album
+from detmap.errors import OtherGeometry
 from detmap.formats.support.columns import Columns
+from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.flags import is_yes
 from detmap.formats.support.request import Request
@@ -67,46 +67,40 @@ def read(fileset: FileSet, request: Request) -> Columns:
     """Read the boxes of all frames."""
     if request.geometry != "bbox":
         raise OtherGeometry(f"{fileset.path}: only the boxes of BDD100K are read. Use --iou-type bbox.")
-    album = Album(fileset, request, TRAITS)
+    entries = Entries(fileset, request, TRAITS, "BDD100K's JSON")
     categories: set[str] = set()
-    for record in album.records(_Frame):
+    for record in entries.records(_Frame):
         for frame in [record] if record.frames is None else record.frames:
-            _add_frame(album, frame)
+            _add_frame(entries, frame)
             categories.update(label.category for label in frame.labels or ())
-    return album.to_columns(*_notices(fileset.path, categories, request))
-
-
-def _notices(path: str, categories: set[str], request: Request) -> list[Notice]:
-    """Say which classes became crowds, and where the benchmark's kit would give another number."""
     crowds = [f"{name} as {crowd_of}" for name, crowd_of in _CROWD_OF.items() if name in categories]
     if request.is_truth and crowds:
-        return [
-            Notice("classes-as-crowds", f"{path}: as in BDD100K's kit, these count as crowds: {', '.join(crowds)}.")
-        ]
+        entries.notice("classes-as-crowds", f"as in BDD100K's kit, these count as crowds: {', '.join(crowds)}.")
     if request.against is not None and request.against.source.traits == TRAITS:
-        message = f"{path}: BDD100K's kit adds 1 to each box's x2 and y2. For its number, add that on both sides."
-        return [Notice("corners-as-written", message)]
-    return []
+        message = "BDD100K's kit adds 1 to each box's x2 and y2. For its number, add that on both sides."
+        entries.notice("corners-as-written", message)
+    return entries.boxes_to_columns("xyxy")
 
 
-def _add_frame(album: Album, frame: _Frame) -> None:
+def _add_frame(entries: Entries, frame: _Frame) -> None:
     """Add an image and its boxes."""
     if frame.objects is not None or frame.box2d is not None:
-        raise InputError(
-            f"{album.path}: this looks like BDD100K's layout of 2018, which is not read. "
+        raise entries.fault(
+            "this looks like BDD100K's layout of 2018, which is not read. "
             "Give a list of frames, each with a name and its labels."
         )
     size = frame.size or _Size()
-    album.add_image(frame.name, (size.width, size.height))
+    entries.add_image(frame.name, size.width, size.height)
     for label in frame.labels or ():
         box = label.box2d
         if box is None:
-            album.leave_out(label.category)
+            entries.leave_out(label.category)
             continue
         category = label.category
         attributes = label.attributes or {}
         is_crowd = any(is_yes(str(attributes.get(name))) for name in _CROWD_ATTRIBUTES)
-        if album.is_truth and category in _CROWD_OF:
+        if entries.request.is_truth and category in _CROWD_OF:
             category = _CROWD_OF[category]
             is_crowd = True
-        album.add_box(category, (box.x1, box.y1, box.x2, box.y2), score=label.score, flags=CROWD if is_crowd else 0)
+        flags = CROWD if is_crowd else 0
+        entries.add(Item(shape=(box.x1, box.y1, box.x2, box.y2), label=category, score=label.score, flags=flags))

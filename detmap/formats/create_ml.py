@@ -4,14 +4,15 @@ import re
 
 from detmap._base.records import Record
 from detmap.data.traits import FormatTraits
-from detmap.formats.support.album import Album
 from detmap.formats.support.columns import Columns
+from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.request import Request
 
 TRAITS = FormatTraits(name="create-ml", lists_all_images=True)
 
-_IMAGE_NAME = re.compile(r'"image([fF]ilename)?"\s*:\s*"')
+# Where the keys are sorted, an image's name follows all its annotations, so a label's must do as a sign.
+_NAME = re.compile(r'"(image|image[fF]ilename|path)"\s*:\s*"|"coordinates"\s*:\s*\{[^{}]*\}\s*,\s*"label"')
 
 
 class _Coordinates(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -33,29 +34,28 @@ class _Annotation(Record, frozen=True, kw_only=True):
 
 
 class _Image(Record, frozen=True, kw_only=True, rename={"image_filename": "imageFilename"}):
-    """An image, under each spelling of its two keys that Create ML takes."""
+    """An image, under each spelling of its two keys. `path` is Turi Create's."""
 
     image: str = ""
     imagefilename: str = ""
     image_filename: str = ""
+    path: str = ""
     annotations: list[_Annotation] | None = None
     annotation: list[_Annotation] | None = None
 
 
 def recognises(fileset: FileSet, request: Request) -> bool:
-    """Take JSON that names its images as Create ML does, unless it has COCO's keys too."""
-    return bool(_IMAGE_NAME.search(fileset.head)) and not re.search(r'"(image_id|images)"', fileset.head)
+    """Take JSON that names its images or boxes as Create ML does, unless it has COCO's keys too."""
+    return bool(_NAME.search(fileset.head)) and not re.search(r'"(image_id|images)"', fileset.head)
 
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the boxes of one file, or of a file for each image."""
-    album = Album(fileset, request, TRAITS)
-    for image in album.records(_Image):
-        album.add_image(image.image or image.imagefilename or image.image_filename)
+    entries = Entries(fileset, request, TRAITS, "Create ML's JSON")
+    for image in entries.records(_Image):
+        entries.add_image(image.image or image.imagefilename or image.image_filename or image.path)
         for annotation in image.annotations or image.annotation or ():
             box = annotation.coordinates
-            left = box.x - box.width / 2
-            top = box.y - box.height / 2
             score = annotation.score if annotation.confidence is None else annotation.confidence
-            album.add_box(str(annotation.label), (left, top, left + box.width, top + box.height), score=score)
-    return album.to_columns()
+            entries.add(Item(shape=(box.x, box.y, box.width, box.height), label=annotation.label, score=score))
+    return entries.boxes_to_columns("cxcywh")

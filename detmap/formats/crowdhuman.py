@@ -8,16 +8,13 @@ import re
 
 import msgspec
 
-from detmap.data import Source
 from detmap.data.ids import Id, canonical, pack
 from detmap.data.rows import REGION
 from detmap.data.traits import FormatTraits
-from detmap.errors import InputError, OtherSide
-from detmap.formats.support import entries
+from detmap.errors import OtherSide
 from detmap.formats.support.columns import Columns
-from detmap.formats.support.entries import Box, Entry, FourNumbers
+from detmap.formats.support.entries import Entries, FourNumbers, Item
 from detmap.formats.support.fileset import FileSet
-from detmap.formats.support.json_documents import read_json_lines
 from detmap.formats.support.request import Request
 
 TRAITS = FormatTraits(name="crowdhuman", lists_all_images=True)
@@ -58,10 +55,19 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the full boxes of one side."""
-    file = fileset.only_file(_has_boxes)
-    lines = read_json_lines(file, _Line, "CrowdHuman's odgt")
-    listed = (_to_entry(line, number, file.path, request) for number, line in lines)
-    columns = entries.to_columns(listed, Source(name=file.path, traits=TRAITS, noun="line"), request, "xywh")
+    entries = Entries(fileset, request, TRAITS, "CrowdHuman's odgt")
+    for line in entries.lines(_Line, _has_boxes):
+        boxes = line.gtboxes if request.is_truth else line.dtboxes
+        if boxes is None:
+            key = "gtboxes" if request.is_truth else "dtboxes"
+            raise OtherSide(
+                f"{entries.place}: it has no {key}, and so no {request.side}. The ground truth comes first, then the "
+                "detections. An image with no boxes has an empty list."
+            )
+        entries.add_image(str(line.name), line.width, line.height)
+        for box in boxes:
+            _add_box(entries, box)
+    columns = entries.boxes_to_columns("xywh")
     other_tags = [tag for tag in columns.classes().keys if tag != _PERSON]
     is_one_number = len(other_tags) == 1 and isinstance(other_tags[0], int)
     if is_one_number and not request.numbering_stated:
@@ -74,30 +80,12 @@ def _has_boxes(head: str) -> bool:
     return bool(re.search(r'"[gd]tboxes"\s*:\s*\[', head))
 
 
-def _to_entry(line: _Line, number: int, path: str, request: Request) -> Entry:
-    """Take the boxes of the requested side from a line."""
-    place = f"{path}: line {number}"
-    key = "gtboxes" if request.is_truth else "dtboxes"
-    boxes = line.gtboxes if request.is_truth else line.dtboxes
-    if boxes is None:
-        raise OtherSide(
-            f"{place}: it has no {key}, and so no {request.side}. The ground truth comes first, then the "
-            "detections. An image with no boxes has an empty list."
-        )
-    return Entry(
-        number=number,
-        name=str(line.name),
-        boxes=[_to_box(box, place) for box in boxes],
-        width=line.width,
-        height=line.height,
-    )
-
-
-def _to_box(box: _Box, place: str) -> Box:
-    """Make an object, a detection or an ignored region."""
+def _add_box(entries: Entries, box: _Box) -> None:
+    """Add an object, a detection or an ignored region."""
     numbers = box.fbox or box.box
     if numbers is None:
-        raise InputError(f"{place}: a box has neither fbox nor box. Write the one to score as fbox.")
-    if box.tag == "mask":
-        return Box(numbers, _PERSON, score=box.score, flags=REGION)
-    return Box(numbers, canonical(box.tag), score=box.score, flags=REGION if box.extra.ignore else 0)
+        raise entries.fault("a box has neither fbox nor box. Write the one to score as fbox.")
+    is_mask = box.tag == "mask"
+    label = _PERSON if is_mask else canonical(box.tag)
+    flags = REGION if is_mask or box.extra.ignore else 0
+    entries.add(Item(shape=numbers, label=label, score=box.score, flags=flags))

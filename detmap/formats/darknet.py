@@ -4,15 +4,10 @@ import re
 
 import msgspec
 
-from detmap.data import Source
 from detmap.data.traits import FormatTraits
-from detmap.errors import InputError
-from detmap.formats.support import entries
 from detmap.formats.support.columns import Columns
-from detmap.formats.support.entries import Box, Entry
+from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.fileset import FileSet
-from detmap.formats.support.json_documents import read_document
-from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.request import Request
 
 TRAITS = FormatTraits(name="darknet", classes_are_ids=True, names_belong_to_ids=True)
@@ -55,31 +50,22 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the detections of every image."""
-    file = _with_forward_slashes(fileset.only_file(_FRAME.search))
-    frames = read_document(file, list[_Frame], "Darknet's result.json")
-    listed = (_to_entry(frame, number, file.path) for number, frame in enumerate(frames, start=1))
-    source = Source(name=file.path, traits=TRAITS, noun="image")
-    return entries.to_columns(listed, source, request, "cxcywh-normalized")
+    entries = Entries(fileset, request, TRAITS, "Darknet's result.json")
+    data = _with_forward_slashes(entries.only_content(_FRAME.search))
+    for number, frame in enumerate(entries.decode(data, list[_Frame]), start=1):
+        if frame.filename is None:
+            raise entries.fault(
+                f"image {number}: it has no filename, as in Darknet's output for a video. "
+                "Add each frame's filename, or run Darknet on a list of images."
+            )
+        entries.add_image(frame.filename)
+        for detection in frame.objects:
+            box = detection.relative_coordinates
+            numbers = (box.center_x, box.center_y, box.width, box.height)
+            entries.add(Item(shape=numbers, label=detection.class_id, name=detection.name, score=detection.confidence))
+    return entries.boxes_to_columns("cxcywh-normalized")
 
 
-def _with_forward_slashes(file: OpenFile) -> OpenFile:
+def _with_forward_slashes(data: bytes) -> bytes:
     """Respell Windows paths. Darknet prints their backslashes as they are, and JSON would take those for escapes."""
-    data = _PRINTED_FILE_NAME.sub(lambda name: re.sub(rb"\\+", b"/", name[0]), file.read(0, file.size))
-    return OpenFile(path=file.path, size=len(data), data=data)
-
-
-def _to_entry(frame: _Frame, number: int, path: str) -> Entry:
-    """Make the entry of an image."""
-    if frame.filename is None:
-        raise InputError(
-            f"{path}: image {number}: it has no filename, as in Darknet's output for a video. "
-            "Add each frame's filename, or run Darknet on a list of images."
-        )
-    return Entry(number=number, name=frame.filename, boxes=list(map(_to_box, frame.objects)))
-
-
-def _to_box(detection: _Detection) -> Box:
-    """Make the box of a detection."""
-    box = detection.relative_coordinates
-    numbers = (box.center_x, box.center_y, box.width, box.height)
-    return Box(numbers, detection.class_id, name=detection.name, score=detection.confidence)
+    return _PRINTED_FILE_NAME.sub(lambda name: re.sub(rb"\\+", b"/", name[0]), data)

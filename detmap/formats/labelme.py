@@ -18,11 +18,11 @@ from detmap.data.tables import fold
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, OtherGeometry, quote
 from detmap.formats.support import drawn, strokes
-from detmap.formats.support.album import decode_file
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.drawn import Drawing, DrawnFiles, DrawnObject, Size
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.flags import flag_of_attribute
+from detmap.formats.support.json_documents import decode_document
 from detmap.formats.support.request import Request
 from detmap.formats.support.stated_images import StatedImages
 from detmap.formats.support.strokes import Stroke
@@ -82,7 +82,7 @@ def _read_files(fileset: FileSet, files: range, request: Request) -> DrawnFiles:
     names = []
     sizes = []
     for file in files:
-        content = decode_file(fileset.content(file), fileset.files[file], _File, TRAITS)
+        content = decode_document(fileset.content(file), fileset.files[file], _File, "LabelMe's JSON")
         size = (content.image_width or 0, content.image_height or 0)
         names.append(content.image_path or "")
         sizes.append(size)

@@ -4,20 +4,19 @@ import re
 
 import msgspec
 
-from detmap.data import Source
 from detmap.data.traits import FormatTraits
-from detmap.errors import InputError, Notice, count, first_few
-from detmap.formats.support import entries
+from detmap.errors import count, first_few
 from detmap.formats.support.columns import Columns
-from detmap.formats.support.entries import Box, Entry, FourNumbers
+from detmap.formats.support.entries import Entries, FourNumbers, Item
 from detmap.formats.support.fileset import FileSet
-from detmap.formats.support.json_documents import read_document
 from detmap.formats.support.request import Request
+from detmap.formats.support.stated_options import with_class_names
 
 TRAITS = FormatTraits(name="megadetector", classes_are_ids=True, names_belong_to_ids=True)
 
 # The categories often come last, and most images of a camera trap are empty, so the first image must do as a sign.
 _FIRST_IMAGE = re.compile(r'"images"\s*:\s*\[\s*\{[^{}]*"(file|detections)"\s*:')
+_NO_IMAGES = re.compile(r'"images"\s*:\s*\[\s*\]')
 
 
 class _Detection(msgspec.Struct):
@@ -53,41 +52,35 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the detections of every image, in the detector's own categories."""
-    file = fileset.only_file(_lists_detections)
-    output = read_document(file, _Output, "MegaDetector's output")
-    listed = (_to_entry(image, number, file.path) for number, image in enumerate(output.images, start=1))
-    source = Source(name=file.path, traits=TRAITS, noun="image", notices=_notices(output.images, file.path))
-    columns = entries.to_columns(listed, source, request, "xywh-normalized")
-    return entries.with_class_names(columns, dict(output.detection_categories.items()), request)
+    entries = Entries(fileset, request, TRAITS, "MegaDetector's output")
+    output = entries.decode(entries.only_content(_lists_detections), _Output)
+    if not output.images:
+        raise entries.fault("this output of MegaDetector lists no images. Check the folder that it was run on.")
+    for image in output.images:
+        entries.add_image(image.file, image.width, image.height)
+        for detection in image.detections or ():
+            if detection.frame_number is not None:  # the frames would be taken for one image
+                raise entries.shape_fault(
+                    "it has a frame_number, so this is a video. Give the output that has an entry for each frame."
+                )
+            entries.add(Item(shape=detection.bbox, label=detection.category, score=detection.conf))
+    _add_notices(entries, output.images)
+    columns = entries.boxes_to_columns("xywh-normalized")
+    return with_class_names(columns, dict(output.detection_categories.items()), request)
 
 
 def _lists_detections(head: str) -> bool:
     """Tell whether the start of a file is MegaDetector's."""
+    if _NO_IMAGES.search(head):
+        return '"detection_categories"' in head
     return '"detections"' in head and bool(_FIRST_IMAGE.search(head))
 
 
-def _to_entry(image: _Image, number: int, path: str) -> Entry:
-    """Make the entry of an image, or raise for a video, whose frames would be taken for one image."""
-    detections = image.detections or []
-    if any(detection.frame_number is not None for detection in detections):
-        raise InputError(
-            f"{path}: image {number}: its detections have a frame_number, so it is a video. "
-            "Give the output that has an entry for each frame."
-        )
-    boxes = [Box(detection.bbox, detection.category, score=detection.conf) for detection in detections]
-    return Entry(number=number, name=image.file, boxes=boxes, width=image.width, height=image.height)
-
-
-def _notices(images: list[_Image], path: str) -> tuple[Notice, ...]:
+def _add_notices(entries: Entries, images: list[_Image]) -> None:
     """Tell of images that the detector failed on, and of species, which are not scored."""
-    notices = []
     if failed := [image.file for image in images if image.detections is None]:
-        message = (
-            f"{path}: MegaDetector failed on {count(len(failed), 'image')} ({first_few(failed)}). "
-            "Any objects there count as missed."
-        )
-        notices.append(Notice("images-failed", message))
-    if any(detection.classifications for image in images for detection in image.detections or []):
-        message = f"{path}: the detector's own categories are scored, and not the species under classifications."
-        notices.append(Notice("classifications-unused", message))
-    return tuple(notices)
+        which = f"{count(len(failed), 'image')} ({first_few(failed)})"
+        entries.notice("images-failed", f"MegaDetector failed on {which}. Any objects there count as missed.")
+    if any(detection.classifications for image in images for detection in image.detections or ()):
+        message = "the detector's own categories are scored, and not the species under classifications."
+        entries.notice("classifications-unused", message)

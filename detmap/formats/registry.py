@@ -68,7 +68,13 @@ FORMATS = (
     Format(name="sagemaker", module="sagemaker", kinds=("json",), sign=r'"source-ref"'),
     Format(name="darknet", module="darknet", kinds=("json",), has_truth=False, sign=r'"objects"\s*:'),
     Format(name="huggingface", module="huggingface", kinds=("json",), sign=r'"objects"\s*:'),
-    Format(name="megadetector", module="megadetector", kinds=("json",), has_truth=False, sign=r'"detections"\s*:'),
+    Format(
+        name="megadetector",
+        module="megadetector",
+        kinds=("json",),
+        has_truth=False,
+        sign=r'"detection(s|_categories)"\s*:',
+    ),
     Format(
         name="label-studio",
         module="label_studio",

@@ -10,10 +10,10 @@ import msgspec
 
 from detmap._base.records import Record
 from detmap.data.traits import FormatTraits
-from detmap.errors import InputError, first_few, quote
+from detmap.errors import first_few, quote
 from detmap.formats.support import strokes
-from detmap.formats.support.album import Album, decode_file
 from detmap.formats.support.columns import Columns
+from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.flags import FLAGS, flag_of_attribute
 from detmap.formats.support.request import Request
@@ -80,30 +80,30 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the regions of all images."""
-    album = Album(fileset, request, TRAITS)
-    for data in album.contents():
-        images = _decode_images(data, album.path)
+    entries = Entries(fileset, request, TRAITS, "VIA's JSON")
+    for data in entries.contents():
+        images = _decode_images(entries, data)
         regions = (region for image in images for region in image.listed_regions())
-        class_attribute = _choose_class_attribute(regions, album.path)
+        class_attribute = _choose_class_attribute(entries, regions)
         for image in images:
-            album.add_image(image.filename)
+            entries.add_image(image.filename)
             for region in image.listed_regions():
                 try:
-                    _add_region(album, region, class_attribute)
+                    _add_region(entries, region, class_attribute)
                 except ValueError as error:
-                    raise album.fault(f"{error}. Correct it, or remove it.") from None
-    return album.to_columns()
+                    raise entries.shape_fault(f"{error}. Correct it, or remove it.") from None
+    return entries.strokes_to_columns()
 
 
-def _decode_images(data: bytes, path: str) -> list[_Image]:
+def _decode_images(entries: Entries, data: bytes) -> list[_Image]:
     """Decode the images of a project or of an export."""
-    images = decode_file(data, path, _Project, TRAITS).images
+    images = entries.decode(data, _Project).images
     if images is None:
-        images = decode_file(data, path, dict[str, _Image], TRAITS)
+        images = entries.decode(data, dict[str, _Image])
     return list(images.values())
 
 
-def _choose_class_attribute(regions: Iterable[_Region], path: str) -> str | None:
+def _choose_class_attribute(entries: Entries, regions: Iterable[_Region]) -> str | None:
     """Find the attribute that is the class, if any: by its name, or as the only one that is filled in."""
     filled = {name for region in regions for name, value in region.attributes().items() if value not in ("", {}, None)}
     names = filled - {*FLAGS, *SCORE_NAMES}
@@ -113,15 +113,15 @@ def _choose_class_attribute(regions: Iterable[_Region], path: str) -> str | None
             break
     if len(names) > 1:
         listing = first_few(sorted(names))
-        raise InputError(f"{path}: several attributes could be the class ({listing}). Let only one be called class.")
+        raise entries.fault(f"several attributes could be the class ({listing}). Let only one be called class.")
     return next(iter(names), None)
 
 
-def _add_region(album: Album, region: _Region, class_attribute: str | None) -> None:
+def _add_region(entries: Entries, region: _Region, class_attribute: str | None) -> None:
     """Add a region to the latest image. Raises ValueError if it is malformed."""
     shape = region.shape_attributes
     if shape.name in _WITHOUT_AREA:
-        album.leave_out(shape.name)
+        entries.leave_out(shape.name)
         return
     attributes = region.attributes()
     label = "" if class_attribute is None else _label(attributes.get(class_attribute))
@@ -129,8 +129,8 @@ def _add_region(album: Album, region: _Region, class_attribute: str | None) -> N
     for name, value in attributes.items():
         flags |= flag_of_attribute(name, str(value))
     scores = [attributes[name] for name in SCORE_NAMES if attributes.get(name) not in ("", None)]
-    score = float(str(scores[0])) if scores and not album.is_truth else None
-    album.add(label, _stroke(shape), score=score, flags=flags)
+    score = float(str(scores[0])) if scores and not entries.request.is_truth else None
+    entries.add(Item(shape=_stroke(shape), label=label, score=score, flags=flags))
 
 
 def _label(value: object) -> str:

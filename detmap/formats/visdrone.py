@@ -15,10 +15,10 @@ from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, OtherSide
 from detmap.formats.support import class_lines
 from detmap.formats.support.columns import Columns
-from detmap.formats.support.entries import check_upright, with_class_names
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.lines import Lines, Tokens, first_lines, read_lines
 from detmap.formats.support.request import Request
+from detmap.formats.support.stated_options import check_upright, refuse_labels_as_detections, with_class_names
 
 TRAITS = FormatTraits(name="visdrone", lists_all_images=True, classes_are_ids=True)
 
@@ -55,10 +55,9 @@ def read(fileset: FileSet, request: Request) -> Columns:
     lines = read_lines(fileset, _split)
     lines.require(lines.widths == _WIDTH, "VisDrone's eight numbers")
     table = lines.table(_WIDTH)
-    if not request.is_truth and not request.format and _are_labels(table):
-        raise OtherSide(
-            f"{fileset.path}: its scores are all 1 or 0 and no line ends in -1,-1, so it holds labels. The ground "
-            "truth comes first, then the detections. To score it all the same, state --detections-format visdrone."
+    if _are_labels(table):
+        refuse_labels_as_detections(
+            fileset.path, "its scores are all 1 or 0 and no line ends in -1,-1", request, TRAITS
         )
     categories = _categories(lines, table[:, _CATEGORY], request)
     scores = table[:, _SCORE].copy()

@@ -7,12 +7,12 @@ from urllib.parse import unquote
 
 from detmap.data import Images
 from detmap.data.traits import FormatTraits
-from detmap.errors import InputError, Notice, OtherSide, count, first_few, quote
+from detmap.errors import InputError, OtherSide, count, first_few, quote
 from detmap.formats.label_studio import minimal
 from detmap.formats.label_studio.regions import add_regions
 from detmap.formats.label_studio.tasks import Task, Work
-from detmap.formats.support.album import Album
 from detmap.formats.support.columns import Columns
+from detmap.formats.support.entries import Entries
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.request import Request
 
@@ -31,14 +31,14 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read one annotation or one prediction of each task."""
-    album = Album(fileset, request, TRAITS)
-    tasks: Iterable[Task] = album.records(Task)
+    entries = Entries(fileset, request, TRAITS, "Label Studio's JSON")
+    tasks: Iterable[Task] = entries.records(Task)
     if not _FULL_TASK.search(fileset.head):
-        tasks = minimal.to_tasks(album.records(minimal.Row), fileset.path)
+        tasks = minimal.to_tasks(entries.records(minimal.Row), fileset.path)
     if request.is_truth:
-        columns = _read_annotations(album, tasks, fileset.path)
+        columns = _read_annotations(entries, tasks, fileset.path)
         return columns.replace(images=columns.images.replace(aliases=_names_before_upload(columns.images)))
-    columns = _read_predictions(album, tasks, fileset.path, request)
+    columns = _read_predictions(entries, tasks, fileset.path, request)
     if request.against is None:
         return columns
     return columns.replace(images=_named_as_in(request.against.images, columns.images))
@@ -61,14 +61,14 @@ def _named_as_in(known: Images, images: Images) -> Images:
     return images.replace(keys=list(names), names=names)
 
 
-def _read_annotations(album: Album, tasks: Iterable[Task], path: str) -> Columns:
+def _read_annotations(entries: Entries, tasks: Iterable[Task], path: str) -> Columns:
     """Read the tasks that somebody has labelled. Nothing is known of the others, so they are no empty images."""
     unlabelled = []
     repeated = []
     n_tasks = 0
     for task in tasks:
         n_tasks += 1
-        name = _image_name(task, album.path)
+        name = _image_name(task, entries.path)
         submitted = task.submitted()
         if not submitted:
             unlabelled.append(name)
@@ -76,48 +76,47 @@ def _read_annotations(album: Album, tasks: Iterable[Task], path: str) -> Columns
         candidates = [work for work in submitted if work.ground_truth] or submitted
         if len(candidates) > 1:
             repeated.append(name)
-        _add_task(album, name, task, candidates)
+        _add_task(entries, name, task, candidates)
     if len(unlabelled) == n_tasks:
         raise OtherSide(f"{path}: none of its tasks has an annotation. The ground truth comes first.")
-    notices = []
     if unlabelled:
         which = f"{count(len(unlabelled), 'task')} that nobody has labelled ({first_few(unlabelled)})"
-        notices.append(Notice("tasks-left-out", f"{path}: left out {which}."))
+        entries.notice("tasks-left-out", f"left out {which}.")
     if repeated:
         which = f"{count(len(repeated), 'task')} with several annotations ({first_few(repeated)})"
-        message = f"{path}: in {which}, only the latest counts. To choose another, mark it as ground truth."
-        notices.append(Notice("several-annotations", message))
-    return album.to_columns(*notices)
+        message = f"in {which}, only the latest counts. To choose another, mark it as ground truth."
+        entries.notice("several-annotations", message)
+    return entries.strokes_to_columns()
 
 
-def _read_predictions(album: Album, tasks: Iterable[Task], path: str, request: Request) -> Columns:
+def _read_predictions(entries: Entries, tasks: Iterable[Task], path: str, request: Request) -> Columns:
     """Read one model's predictions. If the export is the ground truth too, only those of its labelled tasks."""
     against = request.against
     labelled = set(against.images.keys) if against is not None and against.source.name == path else None
     versions: set[str] = set()
     for task in tasks:
-        name = _image_name(task, album.path)
+        name = _image_name(task, entries.path)
         predictions = [work for work in task.predictions if isinstance(work, Work)]
         if len(predictions) < len(task.predictions):
-            raise InputError(f"{album.path}: it has only the ids of its predictions. Export a snapshot with them.")
+            raise entries.fault("it has only the ids of its predictions. Export a snapshot with them.")
         if predictions and (labelled is None or name in labelled):
             versions.update(str(work.model_version or "") for work in predictions)
             if len({work.model_version for work in predictions}) < len(predictions):
-                raise InputError(f"{album.path}: the image {quote(name)} has several predictions. Keep one.")
-            _add_task(album, name, task, predictions)
+                raise entries.fault(f"the image {quote(name)} has several predictions. Keep one.")
+            _add_task(entries, name, task, predictions)
     if not versions:
         raise OtherSide(f"{path}: none of its tasks has a prediction. Is this the ground truth, which comes first?")
     if len(versions) > 1:
         raise InputError(f"{path}: it has predictions of several models ({first_few(sorted(versions))}). Keep one's.")
-    return album.to_columns()
+    return entries.strokes_to_columns()
 
 
-def _add_task(album: Album, name: str, task: Task, candidates: list[Work]) -> None:
+def _add_task(entries: Entries, name: str, task: Task, candidates: list[Work]) -> None:
     """Add a task's image, and the regions of the latest candidate. Of those with no date, that is the last."""
     latest = max(reversed(candidates), key=lambda work: str(work.updated_at or work.created_at or ""))
     size = task.image_size()
-    album.add_image(name, size)
-    add_regions(album, latest, size)
+    entries.add_image(name, *size)
+    add_regions(entries, latest, size)
 
 
 def _image_name(task: Task, path: str) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Hashable
 from detmap.errors import first_few, quote
 from detmap.formats.label_studio.tasks import Result, Work
 from detmap.formats.support import strokes
-from detmap.formats.support.album import Album
 from detmap.formats.support.drawn import Size
+from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.strokes import Stroke
 
 _WITH_AREA = ("rectangle", "polygon", "ellipse")
@@ -19,25 +19,27 @@ _PERCENT = 100
 _DECIMALS = 9  # of a pixel
 
 
-def add_regions(album: Album, work: Work, size: Size) -> None:
+def add_regions(entries: Entries, work: Work, size: Size) -> None:
     """Add the objects of an annotation or a prediction to the latest image."""
     regions = _group_results(work.result or [])
     if len({(region[0].to_name, region[0].item_index or 0) for region in regions}) > 1:
-        raise album.fault("the task has regions on several images. Export a task for each image.")
+        raise entries.shape_fault("the task has regions on several images. Export a task for each image.")
     for region in regions:
         kind = _kind(region[0])
         if kind in _WITHOUT_AREA:
-            album.leave_out(kind)
+            entries.leave_out(kind)
             continue
         try:
             label = _label(region)
             stroke = _stroke(region[0], size)
         except ValueError as error:
-            raise album.fault(str(error)) from None
+            raise entries.shape_fault(str(error)) from None
         scores = [score for result in region for score in (result.score, result.value.score) if score is not None]
         if len(regions) == 1 and work.score is not None:  # a prediction's own score cannot rank several regions
             scores.append(work.score)
-        album.add(label, stroke, score=scores[0] if scores else None)
+        # An annotation keeps the scores of the prediction that it began as.
+        score = scores[0] if scores and not entries.request.is_truth else None
+        entries.add(Item(shape=stroke, label=label, score=score))
 
 
 def _kind(result: Result) -> str:

@@ -185,7 +185,7 @@ def to_columns(batch: DrawnBatch, request: Request, source: Source, *, images: I
     source = _with_geometries_held(source, batch, request)
     source = source.replace(
         locations=batch.locations if source.files else None,
-        notices=source.notices + _left_out_notices(source.name, batch.left_out),
+        notices=source.notices + left_out_notices(source.name, batch.left_out),
     )
     shapes: PackedShapes | None = batch.masks
     may_be_scored_rotated = request.geometry == "bbox" and source.native == "obb"
@@ -203,8 +203,7 @@ def to_columns(batch: DrawnBatch, request: Request, source: Source, *, images: I
     )
     if request.is_truth:
         return columns
-    _check_scored(columns, batch.has_score)
-    return columns.replace(scores=batch.scores, flags=None)
+    return with_scores(columns, batch.scores, batch.has_score)
 
 
 def files_to_columns(batch: DrawnFiles, fileset: FileSet, request: Request, source: Source) -> Columns:
@@ -213,10 +212,10 @@ def files_to_columns(batch: DrawnFiles, fileset: FileSet, request: Request, sour
     return to_columns(batch.objects, request, source, images=batch.images.to_images(fileset), image=image)
 
 
-def _check_scored(columns: Columns, has_score: Bools) -> None:
-    """Refuse a detection without a score. If none has one, the input may be sound as ground truth."""
+def with_scores(columns: Columns, scores: Floats, has_score: Bools) -> Columns:
+    """Make detections, and refuse one without a score. If none has one, the input may be sound as ground truth."""
     if has_score.all():
-        return
+        return columns.replace(scores=scores, flags=None)
     fault = f"{columns.place(int(has_score.argmin()))}: it has no score. AP ranks detections by score, so write one"
     if has_score.any():
         raise InputError(f"{fault}, or remove it.")
@@ -238,7 +237,7 @@ def _with_geometries_held(source: Source, batch: DrawnBatch, request: Request) -
     return source.replace(holds=tuple(holds), native=native, also_holds=also_holds)
 
 
-def _left_out_notices(path: str, kinds: Sequence[str]) -> tuple[Notice, ...]:
+def left_out_notices(path: str, kinds: Sequence[str]) -> tuple[Notice, ...]:
     """Say how many shapes of which kinds are no objects, if any."""
     if not kinds:
         return ()

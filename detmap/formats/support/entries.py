@@ -1,128 +1,285 @@
-"""Make columns from a file that has an entry for each image, with the image's boxes inside it."""
+"""Make columns from JSON that has an entry for each image, with the image's objects inside it.
+
+A reader goes through the file with `Entries`, and adds each image and then each of its objects. All that is known of
+an image is a field of its `Entry`, and all that is known of an object is a field of its `Item`.
+"""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
+import msgspec
 import numpy as np
 
+from detmap._base.arrays import Ints
 from detmap._base.records import Record
 from detmap.data import Images, Source
-from detmap.data.boxes import numbers_in
 from detmap.data.ids import Id, pack
-from detmap.errors import InputError, OtherSide, quote
-from detmap.formats.support.columns import Columns, clean_label
+from detmap.data.traits import FormatTraits
+from detmap.errors import InputError, Notice, OtherGeometry, quote
+from detmap.formats.support import drawn
+from detmap.formats.support.columns import ONLY_CLASS, Columns
+from detmap.formats.support.drawn import Drawing, DrawnObject, Size
+from detmap.formats.support.fileset import FileSet
+from detmap.formats.support.json_documents import decode_document, decode_records, misfit_error, read_json_lines
 from detmap.formats.support.request import Request
+from detmap.formats.support.stated_options import check_upright, with_class_names
+from detmap.formats.support.strokes import Stroke
+
+_T = TypeVar("_T")
 
 FourNumbers = tuple[float, float, float, float]
 
 
-class Box(NamedTuple):
+class Item(Record, frozen=True, kw_only=True):
     """One object or detection.
 
     Attributes:
-        numbers: its box, as the format lays it out.
-        label: its class, by id or by name.
+        shape: its box as the format lays it out, or else what a tool drew. A format has only one of the two kinds.
+        label: its class, by id or by name. It is empty if the file gives none.
         name: the name of that id, where each entry names its own.
-        area: what area ranges go by; NaN for the box's own.
+        area: what area ranges go by, if the file states it.
     """
 
-    numbers: FourNumbers
+    shape: FourNumbers | Stroke
     label: Id
     name: str | None = None
     score: float | None = None
     flags: int = 0
-    area: float = math.nan
+    area: float | None = None
 
 
 class Entry(Record, frozen=True, kw_only=True):
-    """One image and its boxes.
+    """One image.
 
     Attributes:
-        number: where it stands in the file, from 1, as the source's noun counts.
-        width: in pixels, as is the height; None or 0 where unknown.
+        path: the file that lists it.
+        line: its line there, or 0 unless the file is JSON Lines.
     """
 
-    number: int
     name: str
-    boxes: list[Box]
-    width: float | None = None
-    height: float | None = None
+    size: Size
+    path: str
+    line: int
+
+    @property
+    def place(self) -> str:
+        """Where it stands, for the start of a message."""
+        if self.line:
+            return f"{self.path}: line {self.line}"
+        return f"{self.path}: image {quote(self.name)}"
 
 
-def to_columns(entries: Iterable[Entry], source: Source, request: Request, box_format: str) -> Columns:
-    """Make a row of each box. The source's name is the file, and its noun is what an entry is called."""
-    check_upright(source.name, request)
-    listed = list(entries)
-    _check_each_image_once(listed, source)
-    boxes = [box for entry in listed for box in entry.boxes]
-    image = np.repeat(np.arange(len(listed), dtype=np.int32), [len(entry.boxes) for entry in listed])
-    locations = np.array([(0, entry.number) for entry in listed], np.int32).reshape(-1, 2)
-    sizes = [(entry.width or 0, entry.height or 0) for entry in listed]
-    areas = np.array([box.area for box in boxes], np.float64)
-    columns = Columns(
-        source=source.replace(files=[source.name], locations=locations[image]),
-        images=Images.of_names([entry.name for entry in listed], sizes),
-        image=image,
-        label=pack(box.label for box in boxes),
-        boxes=np.array([box.numbers for box in boxes], np.float64).reshape(-1, 4),
-        box_format=box_format,
-        flags=np.array([box.flags for box in boxes], np.uint8),
-        areas=None if np.isnan(areas).all() else areas,
-    )
-    if not request.is_truth:
-        columns = _with_scores(columns, boxes)
-    return _with_own_names(columns, boxes, request)
+class Entries:
+    """The images and objects of one input, in one file or in several.
 
+    Attributes:
+        path: the file that is being read.
+    """
 
-def check_upright(path: str, request: Request) -> None:
-    """Raise if the user stated a layout of rotated boxes for a format whose boxes are four numbers."""
-    if request.box_format and numbers_in(request.box_format) != 4:
-        raise InputError(
-            f"{request.flag('boxes')}: the boxes of {path} are four numbers, and cannot be {request.box_format}. "
-            "Leave the option out."
+    def __init__(self, fileset: FileSet, request: Request, traits: FormatTraits, title: str) -> None:
+        """Start with no images. `title` is what an error calls the format."""
+        self.path = fileset.path
+        self.fileset = fileset
+        self.request = request
+        self._traits = traits
+        self._title = title
+        self._line = 0
+        self._entries: dict[str, Entry] = {}
+        self._items: list[Item] = []
+        self._locations: list[tuple[int, int]] = []  # each item's image, and its number among the shapes there
+        self._n_on_image = 0
+        self._left_out: list[str] = []
+        self._notices: list[Notice] = []
+
+    # Going through the input.
+
+    def lines(self, wanted: type[_T], accept: Callable[[str], object]) -> Iterator[_T]:
+        """Go through one file of JSON Lines. In a folder, `accept` picks it by the start of its text."""
+        file = self.fileset.only_file(accept)
+        self.path = file.path
+        for number, line in read_json_lines(file, wanted, self._title):
+            self._line = number
+            yield line
+
+    def only_content(self, accept: Callable[[str], object]) -> bytes:
+        """Read the one file of a format that has no more. In a folder, `accept` picks it by the start of its text."""
+        file = self.fileset.only_file(accept)
+        self.path = file.path
+        return file.read(0, file.size)
+
+    def contents(self) -> Iterator[bytes]:
+        """Go through all files."""
+        for index, path in enumerate(self.fileset.files):
+            self.path = path
+            yield self.fileset.content(index)
+
+    def records(self, wanted: type[_T]) -> Iterator[_T]:
+        """Go through the records of all files. A file holds a list of them, or one."""
+        for data in self.contents():
+            yield from decode_records(data, self.path, wanted, self._title)
+
+    def decode(self, data: bytes, wanted: type[_T]) -> _T:
+        """Decode the file that is being read."""
+        return decode_document(data, self.path, wanted, self._title)
+
+    def convert(self, value: object, wanted: type[_T], key: str) -> _T:
+        """Give a type to a part of the record that is being read, which stands under `key`."""
+        try:
+            return msgspec.convert(value, wanted, strict=False)
+        except msgspec.ValidationError as error:
+            raise misfit_error(self.place, str(error).replace("`$", f"`{key}"), self._title) from None
+
+    # Collecting.
+
+    def add_image(self, name: str, width: float | None = None, height: float | None = None) -> None:
+        """Start the next image. Raise if it has an entry already, since its objects would count twice."""
+        if not name:
+            raise self.fault("an image has no name. Give it its file's name.")
+        if first := self._entries.get(name):
+            where = "twice" if first.path == self.path else f"in {first.path} too"
+            if first.line:
+                where = f"on line {first.line} too"
+            raise self.fault(f"the image {quote(name)} is listed {where}. Keep one, or rename one.")
+        self._entries[name] = Entry(name=name, size=(width or 0, height or 0), path=self.path, line=self._line)
+        self._n_on_image = 0
+
+    def add(self, item: Item) -> None:
+        """Add an object to the latest image."""
+        self._n_on_image += 1
+        self._items.append(item)
+        self._locations.append((len(self._entries) - 1, self._n_on_image))
+
+    def leave_out(self, kind: str) -> None:
+        """Note a shape that is no object, by the tool's word for it."""
+        self._n_on_image += 1
+        self._left_out.append(kind)
+
+    def notice(self, code: str, message: str) -> None:
+        """Add a notice on the whole input."""
+        self._notices.append(Notice(code, f"{self.fileset.path}: {message}"))
+
+    # Errors.
+
+    @property
+    def place(self) -> str:
+        """The file that is being read, and the line if it has a record on each."""
+        return f"{self.path}: line {self._line}" if self._line else self.path
+
+    def fault(self, cause: str) -> InputError:
+        """Make the error for the record that is being read."""
+        return InputError(f"{self.place}: {cause}")
+
+    def shape_fault(self, cause: str) -> InputError:
+        """Make the error for the shape that would be added next."""
+        return InputError(f"{self._place_of_shape(len(self._entries) - 1, self._n_on_image + 1)}: {cause}")
+
+    def _place_of_shape(self, image: int, number: int) -> str:
+        """Say where a shape stands."""
+        entry = list(self._entries.values())[image]
+        return f"{entry.place}, shape {number}"
+
+    # Finishing.
+
+    def boxes_to_columns(self, box_format: str) -> Columns:
+        """Make the columns of items that are four numbers each. They keep their layout."""
+        check_upright(self.fileset.path, self.request)
+        image = self._image_of_items()
+        columns = Columns(
+            source=self._source(image),
+            images=self._images(),
+            image=image,
+            label=pack(item.label for item in self._items),
+            boxes=np.array([item.shape for item in self._items], np.float64).reshape(-1, 4),
+            box_format=box_format,
+            flags=np.array([item.flags for item in self._items], np.uint8),
         )
+        columns = columns.with_notices(*drawn.left_out_notices(self.fileset.path, self._left_out))
+        if not self.request.is_truth:
+            scores = [item.score for item in self._items]
+            has_score = np.array([score is not None for score in scores], np.bool_)
+            columns = drawn.with_scores(columns, np.array(scores, np.float64), has_score)
+        return self._finish(columns)
 
-
-def with_class_names(columns: Columns, names: Mapping[Id, str], request: Request) -> Columns:
-    """Name the class ids as the file does, unless the options say how the ids of detections count."""
-    if request.numbering_stated and not request.is_truth:
-        return columns
-    return columns.with_names({key: str(clean_label(name)) for key, name in names.items()})
-
-
-def _check_each_image_once(entries: list[Entry], source: Source) -> None:
-    """Raise for an image with two entries, whose boxes would count twice or belong to two images."""
-    first_numbers: dict[str, int] = {}
-    for entry in entries:
-        first = first_numbers.setdefault(entry.name, entry.number)
-        if first != entry.number:
-            raise InputError(
-                f"{source.name}: {source.noun} {entry.number}: the image {quote(entry.name)} is also that of "
-                f"{source.noun} {first}. Keep one of the two, or give each image a name of its own."
+    def strokes_to_columns(self) -> Columns:
+        """Make the columns of items that a tool drew, in the geometry that is asked for."""
+        if self.request.geometry == "keypoints":
+            raise OtherGeometry(
+                f"{self.fileset.path}: keypoints are not read from {self._traits.name}. Convert them to COCO."
             )
+        sizes = [entry.size for entry in self._entries.values()]
+        drawing = Drawing(self.request.geometry, self._place_of_shape)
+        drawing.left_out = self._left_out
+        for item, (position, number) in zip(self._items, self._locations):
+            assert isinstance(item.shape, Stroke)
+            drawn_object = DrawnObject(
+                file=position,
+                number=number,
+                label=str(item.label),
+                strokes=[item.shape],
+                flags=item.flags,
+                image_size=sizes[position],
+                score=item.score,
+            )
+            drawing.objects.append(drawn_object)
+        image = self._image_of_items()
+        source = self._source(image)
+        columns = drawn.to_columns(drawing.to_batch(), self.request, source, images=self._images(), image=image)
+        return self._finish(columns)
 
+    def _image_of_items(self) -> Ints:
+        """Return (N,) each item's position among the images."""
+        return np.array([image for image, _ in self._locations], np.int32)
 
-def _with_scores(columns: Columns, boxes: list[Box]) -> Columns:
-    """Add the scores, or raise for a box without one."""
-    scores = [box.score for box in boxes]
-    if None not in scores:
-        return columns.replace(scores=np.array(scores, np.float64))
-    if scores.count(None) == len(scores):
-        raise OtherSide(
-            f"{columns.source.name}: its boxes have no scores, so it holds labels. "
-            "The ground truth comes first, then the detections."
+    def _images(self) -> Images:
+        """Make the table of images."""
+        return Images.of_names(list(self._entries), [entry.size for entry in self._entries.values()])
+
+    def _source(self, image: Ints) -> Source:
+        """Describe the input. Messages name a row by its line if it has one, and else by its number and image."""
+        source = Source(
+            name=self.fileset.path,
+            traits=self._traits,
+            noun="object" if self.request.is_truth else "detection",
+            notices=tuple(self._notices),
+            also_read=self.fileset.files,
         )
-    raise InputError(f"{columns.place(scores.index(None))}: a box has no score. Give it one, or remove it.")
+        if not self._line:
+            return source
+        locations = np.array([(0, entry.line) for entry in self._entries.values()], np.int32).reshape(-1, 2)
+        return source.replace(noun="line", files=[self.path], locations=locations[image])
+
+    def _finish(self, columns: Columns) -> Columns:
+        """Add what the items hold beside their shapes, flags and scores."""
+        items = self._items
+        if any(item.area is not None for item in items):
+            areas = [math.nan if item.area is None else item.area for item in items]
+            columns = columns.replace(areas=np.array(areas, np.float64))
+        if all(item.label == "" for item in items):
+            columns = columns.replace(label=pack([ONLY_CLASS] * len(items)))
+        if self.request.is_truth:
+            columns = columns.with_notices(*_notices_of_scores(self.fileset.path, items))
+        return _with_own_names(columns, items, self.request)
 
 
-def _with_own_names(columns: Columns, boxes: list[Box], request: Request) -> Columns:
-    """Use the names that boxes have beside their ids. If the entries number their classes differently, only those."""
-    pairs = {(box.label, box.name) for box in boxes if box.name}
+def _notices_of_scores(path: str, objects: list[Item]) -> list[Notice]:
+    """Say so if objects have a model's scores. One score for all is only a placeholder."""
+    if len({item.score for item in objects} - {None}) < 2:
+        return []
+    message = (
+        f"{path}: its objects have scores, as detections do, and each counts whatever its score. "
+        "The ground truth comes first, then the detections."
+    )
+    return [Notice("truth-has-scores", message)]
+
+
+def _with_own_names(columns: Columns, items: list[Item], request: Request) -> Columns:
+    """Use the names that items have beside their ids. If the entries number their classes differently, only those."""
+    pairs = {(item.label, item.name) for item in items if item.name}
     if not pairs:
         return columns
     names = dict(pairs)
     is_one_name_for_each_id = len(pairs) == len(names) == len(set(names.values()))
     if is_one_name_for_each_id:
         return with_class_names(columns, names, request)
-    return columns.replace(label=pack(box.name or "" for box in boxes))
+    return columns.replace(label=pack(item.name or "" for item in items))

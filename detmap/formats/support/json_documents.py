@@ -7,7 +7,7 @@ import msgspec
 
 from detmap.errors import InputError
 from detmap.formats.support.json_decoding import decode, diagnose, malformed
-from detmap.formats.support.open_files import OpenFile
+from detmap.formats.support.open_files import OpenFile, reading
 from detmap.formats.support.text_files import BOM
 
 _T = TypeVar("_T")
@@ -23,6 +23,19 @@ def read_document(file: OpenFile, wanted: type[_T], what: str) -> _T:
         raise misfit_error(file.path, str(error), what) from None
     except msgspec.DecodeError as error:
         raise malformed(file, error, start) from None
+
+
+def decode_document(data: bytes, path: str, wanted: type[_T], what: str) -> _T:
+    """Decode a file that has been read whole, and is one JSON value."""
+    with reading(path):
+        return read_document(OpenFile(path=path, size=len(data), data=data), wanted, what)
+
+
+def decode_records(data: bytes, path: str, wanted: type[_T], what: str) -> list[_T]:
+    """Decode a file that has been read whole, and is a list of records or a single one."""
+    if data.removeprefix(BOM).lstrip().startswith(b"["):
+        return decode_document(data, path, list[wanted], what)  # type: ignore[valid-type]
+    return [decode_document(data, path, wanted, what)]
 
 
 def read_json_lines(file: OpenFile, wanted: type[_T], what: str, unit: str = "image") -> Iterator[tuple[int, _T]]:
