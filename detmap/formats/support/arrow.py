@@ -19,6 +19,8 @@ _NUMBER_TYPES = {
     pa.from_numpy_dtype(name): np.dtype(name)
     for name in ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64")
 }
+# The bytes with which a space of any script starts in UTF-8.
+_STARTS_SPACE = np.isin(np.arange(256), list(b"\t\n\v\f\r\x1c\x1d\x1e\x1f \xc2\xe1\xe2\xe3"))
 _NO_ENTRY = -1  # the position in a dictionary of a null cell
 
 
@@ -67,16 +69,29 @@ def is_null(column: pa.Array) -> Bools:
 
 def is_blank(column: pa.Array) -> Bools:
     """Tell (R,) which cells are null, or hold nothing but space."""
-    if pa.types.is_dictionary(column.type):
-        codes, texts = distinct_texts(column)
-        return np.array([not text.strip() for text in texts], np.bool_)[codes]
     blank = is_null(column)
-    if is_text(column):
+    if pa.types.is_dictionary(column.type):
+        blank_entries = is_blank(column.dictionary)
+        if blank_entries.any():
+            blank |= blank_entries.take(to_numpy(column.indices, np.int64), mode="clip")  # a null's is arbitrary
+    elif is_text(column) and _may_have_blank_text(column):
         import pyarrow.compute as pc
 
         blank |= to_numpy(pc.binary_length(column), np.int64) == 0
         blank |= to_mask(pc.utf8_is_space(column))
     return blank
+
+
+def _may_have_blank_text(column: pa.Array) -> bool:
+    """Tell whether some cell of a text column is empty, or starts as a space does."""
+    if not len(column):
+        return False
+    _, offsets, text = column.buffers()
+    offset_type = np.int32 if column.type == pa.string() else np.int64
+    bounds = np.frombuffer(offsets, offset_type, column.offset + len(column) + 1)[column.offset :]
+    if (bounds[:-1] == bounds[1:]).any():
+        return True
+    return bool(_STARTS_SPACE.take(np.frombuffer(text, np.uint8).take(bounds[:-1])).any())
 
 
 def to_texts(column: pa.Array) -> list[str]:

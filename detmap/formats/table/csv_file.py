@@ -24,15 +24,17 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the table. Only now is pyarrow imported, since any text is offered to `recognises`."""
     from detmap.formats.table.assembly import read_table
-    from detmap.formats.table.csv_chunks import read_chunks
-    from detmap.formats.table.folder import read_csv_folder
+    from detmap.formats.table.csv_chunks import read_chunks, usual_types
 
     if _has_a_table_for_each_image(fileset, request):
+        from detmap.formats.table.folder import read_csv_folder
+
         return read_csv_folder(fileset, request)
     file = fileset.only_file(usual_header)
     head = fileset.head if fileset.single else head_of(file.path)
     header = choose_header(head, request, file.path)
-    with closing(read_chunks(file, header)) as chunks:
+    types = None if request.columns else usual_types(header)
+    with closing(read_chunks(file, header, types)) as chunks:
         columns = read_table(Table(path=file.path, header=header, request=request, files=[file.path]), chunks)
     if header.lines or request.columns:
         return columns

@@ -1,6 +1,7 @@
 """Name the images of a table. Two rows are of one image only if no column tells them apart."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -104,9 +105,9 @@ def _values_in(column: _Coded, rows: Ints) -> list[Id]:
 
 def _images_of(values: list[Id], column_name: str) -> Images:
     """Make the images of a single column. Whole numbers are ids, unless the column says that it holds files."""
-    ids = list(map(canonical, values))
     holds_files = column_name in FILE and column_name not in IMAGE_ID
-    if holds_files or str in map(type, ids) or len(set(ids)) < len(ids):
+    ids = [] if holds_files else list(takewhile(lambda key: isinstance(key, int), map(canonical, values)))
+    if holds_files or len(set(ids)) < len(values):
         return Images.of_names(list(map(str, values)))
     return Images.of_ids(ids)
 
