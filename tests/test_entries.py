@@ -8,6 +8,7 @@ from support.inner_rows import detection_rows, truth_rows
 
 import detmap
 from detmap import InputError
+from detmap.data.rows import CROWD
 
 CENTRED = {"x": 0.3, "y": 80, "width": 0.1, "height": 80}  # by way of corners, the width changes in its last digit
 
@@ -78,3 +79,59 @@ def test_megadetector_output_without_images(write):
     output = write({"images": [], "detection_categories": {"1": "cat"}}, "output.json")
     with pytest.raises(InputError, match="lists no images"):
         detmap.evaluate(labels, output)
+
+
+@pytest.mark.parametrize(("box", "layout"), [([20, 30, 60, 80], "xyxy"), ([20, 30, 40, 50], "xywh")])
+def test_huggingface_boxes_that_fit_several_layouts(metadata, found, box, layout):
+    labels = metadata({"boxes": [box], "labels": ["cat"]}, None)
+    with pytest.raises(InputError, match="do not show whether they are"):
+        detmap.evaluate(labels, found)
+    assert detmap.evaluate(labels, found, truth_boxes=layout).metrics["mAP"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("box", [[150, 60, 190, 90], [150, 60, 40, 30]])
+def test_huggingface_boxes_that_fit_one_layout(write, box):
+    # As sizes, the corners reach outside the image. As corners, the sizes are inverted.
+    size = {"width": 200, "height": 100}
+    labels = write(
+        {"file_name": "a.jpg", **size, "objects": {"bbox": [[150, 60, 40, 30]], "label": ["cat"]}}, "labels.jsonl"
+    )
+    objects = {"boxes": [box], "labels": ["cat"], "scores": [0.9]}
+    result = detmap.evaluate(labels, write({"file_name": "a.jpg", "objects": objects}, "found.jsonl"))
+    assert result.metrics["mAP"] == pytest.approx(1)
+    assert "layout-inferred" in codes(result)
+
+
+def via(*attributes):
+    shape = {"name": "rect", "x": 20, "y": 30, "width": 40, "height": 50}
+    regions = [{"shape_attributes": shape, "region_attributes": each} for each in attributes]
+    empty = {"filename": "b.jpg", "regions": []}
+    return {"a.jpg12": {"filename": "a.jpg", "regions": regions}, "b.jpg12": empty}
+
+
+VIA_PRESETS = {"name": "not_defined", "type": "unknown", "image_quality": {"good": True, "frontal": True}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "classes"),
+    [
+        ([{}, {}], ["object"]),
+        ([{"name": "cat"}, {"name": "dog"}], ["cat", "dog"]),
+        ([{"animal": "cat"}, {"animal": "dog"}], ["cat", "dog"]),
+        ([{"type": "cat"}, {}], ["cat", "unknown"]),
+    ],
+)
+def test_via_presets_are_no_class(write, changes, classes):
+    labels = write(via(*(VIA_PRESETS | each for each in changes)))
+    assert truth_rows(labels).classes.titles() == classes
+
+
+def test_via_project_names_its_numbered_options(write, found):
+    definitions = {"region": {"Animal": {"type": "radio", "options": {"1": "dog", "17": "cat"}}}, "file": {}}
+    project = {"_via_settings": {}, "_via_img_metadata": via({"Animal": "17"}), "_via_attributes": definitions}
+    assert detmap.evaluate(write(project), found).metrics["mAP"] == pytest.approx(0.5)
+
+
+def test_via_flag_as_a_checkbox(write):
+    labels = write(via({"class": "cat", "iscrowd": {"yes": True}}, {"class": "cat", "iscrowd": {}}))
+    assert truth_rows(labels).flags.tolist() == [CROWD, 0]

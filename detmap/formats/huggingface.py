@@ -1,6 +1,7 @@
 """Read the ``metadata.jsonl`` of a Hugging Face image folder: a line of JSON for each image, with its ``objects``.
 
-These are a list for each field, or a record for each object. A box is COCO's: left, top, width and height.
+These are a list for each field, or a record for each object. A ``bbox`` is COCO's: left, top, width and height.
+Under the name ``boxes``, which torchvision gives to corners, data sets have any layout.
 """
 
 import os
@@ -23,6 +24,7 @@ TRAITS = FormatTraits(name="huggingface", lists_all_images=True, classes_are_ids
 # The other names that data sets give to the fields of `_Object`.
 _SYNONYMS = {
     "bboxes": "bbox",
+    "boxes": "bbox",
     "categories": "category",
     "category_id": "category",
     "label": "category",
@@ -67,12 +69,15 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of every image. The pictures, if they lie beside the file, give the images' sizes."""
     entries = Entries(fileset, request, TRAITS, "a Hugging Face metadata.jsonl")
+    has_open_layout = False
     for line in entries.lines(_Line, _starts_with_image):
         entries.add_image(line.file_name, line.width, line.height)
-        records = [_with_usual_names(entries, fields) for fields in _records(entries, line)]
-        for each in entries.convert(records, list[_Object], "objects"):
+        records = _records(entries, line)
+        has_open_layout |= any("boxes" in fields for fields in records)
+        renamed = [_with_usual_names(entries, fields) for fields in records]
+        for each in entries.convert(renamed, list[_Object], "objects"):
             entries.add(_to_item(each))
-    columns = entries.boxes_to_columns("xywh")
+    columns = entries.boxes_to_columns(None if has_open_layout else "xywh")
     folder = os.path.dirname(entries.path) or os.curdir
     if any(paths.is_file(os.path.join(folder, name)) for name in columns.images.titles()):
         return columns.replace(images=columns.images.replace(folder=folder))

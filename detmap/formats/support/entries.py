@@ -13,7 +13,8 @@ import numpy as np
 
 from detmap._base.arrays import Ints
 from detmap._base.records import Record
-from detmap.data import Images, Source
+from detmap.data import Images, Reading, Source
+from detmap.data.boxes import box_formats_for
 from detmap.data.ids import Id, pack
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, Notice, OtherGeometry, quote
@@ -181,8 +182,8 @@ class Entries:
 
     # Finishing.
 
-    def boxes_to_columns(self, box_format: str) -> Columns:
-        """Make the columns of items that are four numbers each. They keep their layout."""
+    def boxes_to_columns(self, box_format: str | None) -> Columns:
+        """Make the columns of items that are four numbers each. They keep their layout, which is None if unknown."""
         check_upright(self.fileset.path, self.request)
         image = self._image_of_items()
         columns = Columns(
@@ -191,7 +192,7 @@ class Entries:
             image=image,
             label=pack(item.label for item in self._items),
             boxes=np.array([item.shape for item in self._items], np.float64).reshape(-1, 4),
-            box_format=box_format,
+            box_format=box_format or "xyxy",
             flags=np.array([item.flags for item in self._items], np.uint8),
         )
         columns = columns.with_notices(*drawn.left_out_notices(self.fileset.path, self._left_out))
@@ -199,6 +200,8 @@ class Entries:
             scores = [item.score for item in self._items]
             has_score = np.array([score is not None for score in scores], np.bool_)
             columns = drawn.with_scores(columns, np.array(scores, np.float64), has_score)
+        if box_format is None and self.request.box_format is None:
+            columns = _with_open_layout(columns)
         return self._finish(columns)
 
     def strokes_to_columns(self) -> Columns:
@@ -260,6 +263,15 @@ class Entries:
         if self.request.is_truth:
             columns = columns.with_notices(*_notices_of_scores(self.fileset.path, items))
         return _with_own_names(columns, items, self.request)
+
+
+def _with_open_layout(columns: Columns) -> Columns:
+    """Leave the layout for geometry to decide, once the images' sizes are known."""
+    boxes = columns.boxes
+    if boxes is None or not len(boxes):
+        return columns
+    readings = tuple(Reading(box_format=each, boxes=boxes, scores=columns.scores) for each in box_formats_for(boxes))
+    return columns.replace(box_format=readings[0].box_format, source=columns.source.replace(readings=readings))
 
 
 def _notices_of_scores(path: str, objects: list[Item]) -> list[Notice]:
