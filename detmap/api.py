@@ -11,7 +11,6 @@ from detmap.errors import DetmapWarning, Notice
 from detmap.memory.values import SideValue
 from detmap.metrics.schema import InspectionResult
 from detmap.result import Comparison, Result
-from detmap.settings import parsing
 from detmap.settings.catalog import listing_its_options, parse_options
 from detmap.settings.keywords import (
     CompareKeywords,
@@ -107,11 +106,11 @@ def inspect(path: TruthLike | DetectionsLike, **options: Unpack[InspectKeywords]
 
 
 @listing_its_options
-def read_ground_truth(path: StrPath, **options: Unpack[ReadGroundTruthKeywords]) -> GroundTruth:
+def read_ground_truth(path: StrPath | SideValue, **options: Unpack[ReadGroundTruthKeywords]) -> GroundTruth:
     """Read ground truth once, to score many models against it.
 
     Args:
-        path: a file or folder in any format. Every geometry that it holds is loaded, so it plays no further part.
+        path: a file, a folder or a value in memory, as for `evaluate`. It is loaded whole, and plays no further part.
 
     {options}
     """
@@ -120,11 +119,11 @@ def read_ground_truth(path: StrPath, **options: Unpack[ReadGroundTruthKeywords])
 
 
 @listing_its_options
-def read_detections(path: StrPath, **options: Unpack[ReadDetectionsKeywords]) -> Detections:
+def read_detections(path: StrPath | SideValue, **options: Unpack[ReadDetectionsKeywords]) -> Detections:
     """Read detections once, to score them in several ways.
 
     Args:
-        path: a file or folder in any format. Every geometry that it holds is loaded, so it plays no further part.
+        path: a file, a folder or a value in memory, as for `evaluate`. It is loaded whole, and plays no further part.
 
     {options}
     """
@@ -168,10 +167,10 @@ def convert(
     return conversion
 
 
-def _load(path: StrPath, options: Options, *, is_truth: bool) -> Loaded[Rows]:
+def _load(path: StrPath | SideValue, options: Options, *, is_truth: bool) -> Loaded[Rows]:
     """Load one side for a user to hold."""
     with parallel.using(options.run.threads):
-        return loading.load_to_hold(parsing.path(path), loading.with_files_read(options), is_truth=is_truth)
+        return loading.load_to_hold(path, loading.with_files_read(options), is_truth=is_truth)
 
 
 def warn(notices: Iterable[Notice], options: RunOptions) -> None:

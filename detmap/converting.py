@@ -182,6 +182,8 @@ def _joined_to_truth(sides: loading.Sides, options: Options) -> DetectionRows:
     if len(sides.truth):  # a test set lists its images and classes, and has no objects to check against
         whole = options.with_values(only_classes=None)
         pipeline.score(sides.truth, detections, sides.protocol, whole)
+    else:
+        detections = units.as_normalized(detections)
     joined = join(sides.truth, detections, options.joining, sides.protocol)
     truth, detections = with_measured_sizes(joined.truth, joined.detections)
     _, detections = join_classes(truth, detections, joined.numbering)

@@ -15,6 +15,7 @@ from detmap.engine.align.map_checks import check_map_needs_no_truth, check_not_m
 from detmap.engine.align.mapping import map_one_side
 from detmap.engine.geometry import geometry_of
 from detmap.errors import InputError
+from detmap.formats.reading import in_every_geometry
 from detmap.formats.support.names import check_names_were_needed, with_names_loaded
 from detmap.formats.support.request import Request
 from detmap.memory.base import InMemory
@@ -121,9 +122,16 @@ def load_detections(source: DetectionsSource, truth: TruthRows, protocol: Protoc
     return cast(DetectionRows, _read(source, request.replace(geometry=protocol.iou_type, against=truth)))
 
 
-def load_to_hold(path: str, options: Options, *, is_truth: bool) -> Loaded[Rows]:
-    """Load one side in every geometry that it holds, so that the file plays no further part."""
-    rows, others = formats.read_every_geometry(path, _request(options, is_truth=is_truth))
+def load_to_hold(value: object, options: Options, *, is_truth: bool) -> Loaded[Rows]:
+    """Load one side in every geometry that it holds, so that the file or value plays no further part."""
+    request = _request(options, is_truth=is_truth)
+    source = truth_source(value) if is_truth else detections_source(value)
+    if isinstance(source, Loaded):
+        raise InputError(f"This {type(value).__name__} has been read already. Use it as it is.")
+    if isinstance(source, str):
+        rows, others = formats.read_every_geometry(source, request)
+    else:
+        rows, others = in_every_geometry(source.read, request)
     other_geometries = {
         geometry: _ready_to_hold(other, options) if isinstance(other, Rows) else other
         for geometry, other in others.items()

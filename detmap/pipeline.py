@@ -15,7 +15,6 @@ from detmap.engine.align.mapping import map_one_side
 from detmap.engine.matching import match
 from detmap.engine.pairs import Pairs
 from detmap.memory.per_image import number_by_position
-from detmap.memory.values import recognise
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import InspectionResult
 from detmap.result import Comparison, Result, save_outputs
@@ -75,7 +74,7 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
     entries, baseline = roster.line_up(models, options.gates.baseline)
     check_outputs(options, [truth_source, *entries.values()])
     options = loading.with_files_read(options)
-    given = {name: _model(entry, name) for name, entry in entries.items()}
+    given = {name: roster.saved_or_detections(entry, name) for name, entry in entries.items()}
     sources = {name: loading.detections_source(entry) for name, entry in given.items() if not isinstance(entry, Saved)}
     roster.check_some_are_live(sources)
 
@@ -90,15 +89,6 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
         comparison = Comparison(Study(in_order, baseline, options.gates, options.bootstrap), options)
         save_outputs(comparison, options)
     return comparison
-
-
-def _model(entry: object, name: str) -> object:
-    """Load a model that is a saved result. A dict is one, unless it holds detections."""
-    from detmap.comparison import roster
-
-    is_result = isinstance(entry, Mapping) and "signature" in entry
-    in_memory = None if is_result else recognise(entry)
-    return roster.saved_or_detections(entry, name) if in_memory is None else in_memory
 
 
 def inspect(path: object, options: Options) -> InspectionResult:

@@ -11,6 +11,7 @@ from detmap.errors import InputError, quote, suggestion
 
 # Detections may be a dict too: COCO's, or one by image id.
 _KEYS_OF_A_SAVED_RESULT = frozenset(["format", "signature", "metrics"])
+_KEYS_OF_DETECTIONS = frozenset(["annotations", "boxes", "labels", "masks", "scores"])
 
 
 @typing.runtime_checkable
@@ -54,9 +55,14 @@ def saved_or_detections(entry: object, name: str) -> object:
         return saved.load(path, origin=path) if saved.is_saved(path) else entry
     if isinstance(entry, _Result):
         return saved.load(entry.to_dict(), origin=name)
-    if isinstance(entry, dict) and not _KEYS_OF_A_SAVED_RESULT.isdisjoint(entry):
+    if isinstance(entry, Mapping) and _is_saved_result(entry):
         return saved.load(entry, origin=name)
     return entry
+
+
+def _is_saved_result(entry: Mapping[str, object]) -> bool:
+    """Tell a result's dict from one of detections, which may note a format or metrics beside its boxes."""
+    return _KEYS_OF_DETECTIONS.isdisjoint(entry) and not _KEYS_OF_A_SAVED_RESULT.isdisjoint(entry)
 
 
 def check_some_are_live(live: Mapping[str, object]) -> None:

@@ -34,6 +34,7 @@ class Source(Record, frozen=True, kw_only=True):
         notices: what was assumed in reading it.
         split: the split that was read, if the input has several.
         also_read: other files that were read, or that the input points to. No output may replace them.
+        unlabelled_images: the names of images that the input lists and nobody has labelled, which are left out.
         partial: whether more rows may come, so that a missing class or object is no fault.
 
         noun: what the format calls a row, such as "annotation" or "line".
@@ -63,6 +64,7 @@ class Source(Record, frozen=True, kw_only=True):
     notices: tuple[Notice, ...] = ()
     split: str | None = None
     also_read: Sequence[str] = ()
+    unlabelled_images: Sequence[str] = ()
     partial: bool = False
 
     # The place of each row, for messages.

@@ -1,8 +1,9 @@
 """Read one side from a path: find its files, choose their format, and turn the reader's columns into checked rows."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from detmap.data import Rows, TruthRows
 from detmap.data.geometry import DEFAULT_GEOMETRY, GEOMETRIES
@@ -13,11 +14,13 @@ from detmap.formats.support.columns import to_rows
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.names import name_classes
 from detmap.formats.support.open_files import reading
+from detmap.formats.support.own_outputs import SIGNATURE_BYTES, is_output
 from detmap.formats.support.probing import probe_path
 from detmap.formats.support.request import Request
 from detmap.formats.support.split_folders import check_split, of_split
 
 _XML_DECLARATION = re.compile(r"<\?xml[^>]*>")
+_COCO_KEY = re.compile(rb'"(annotations|images|categories|image_id|category_id|bbox)"')
 
 
 def read(path: str, request: Request) -> Rows:
@@ -28,14 +31,21 @@ def read(path: str, request: Request) -> Rows:
 
 def read_every_geometry(path: str, request: Request) -> tuple[Rows, dict[str, Rows | InputError]]:
     """Read one side as requested, and also in each other geometry that it holds. One that fails gives its error."""
-    others: dict[str, Rows | InputError] = {}
     with _opened(path) as filesets:
-        rows = _read(path, filesets, request)
-        for geometry in sorted(_readable_geometries(rows) - {request.geometry}):
-            try:
-                others[geometry] = _read(path, filesets, request.replace(geometry=geometry))
-            except InputError as error:
-                others[geometry] = type(error)(str(error))  # without the traceback, which holds the reader's memory
+        return in_every_geometry(partial(_read, path, filesets), request)
+
+
+def in_every_geometry(
+    read_as: Callable[[Request], Rows], request: Request
+) -> tuple[Rows, dict[str, Rows | InputError]]:
+    """Do what `read_every_geometry` does, given a function that reads the input."""
+    rows = read_as(request)
+    others: dict[str, Rows | InputError] = {}
+    for geometry in sorted(_readable_geometries(rows) - {request.geometry}):
+        try:
+            others[geometry] = read_as(request.replace(geometry=geometry))
+        except InputError as error:
+            others[geometry] = type(error)(str(error))  # without the traceback, which holds the reader's memory
     return rows, others
 
 
@@ -65,7 +75,12 @@ def _read(path: str, filesets: Iterable[FileSet], request: Request) -> Rows:
     """Take an open input through every step."""
     fileset, input_format = _choose_format(path, filesets, request)
     part = of_split(fileset, request.options.split, required=request.is_truth)
-    rows = to_rows(input_format.load().read(part.fileset, request), request)  # nothing keeps the columns in memory
+    try:
+        rows = to_rows(input_format.load().read(part.fileset, request), request)  # nothing keeps the columns in memory
+    except InputError:
+        if _was_mistaken_for_coco(fileset, input_format, request):
+            raise _unknown_layout(path, fileset, request) from None
+        raise
 
     source = rows.source.replace(name=path, split=rows.source.split or part.split)
     rows = rows.replace(source=source).with_notices(*part.notices)
@@ -95,10 +110,27 @@ def _choose_format(path: str, filesets: Iterable[FileSet], request: Request) -> 
                 continue
             if candidate.name == stated or (not stated and candidate.recognises(fileset, request)):
                 return fileset, candidate
+    raise _unknown_layout(path, next(iter(filesets)), request)
 
+
+def _was_mistaken_for_coco(fileset: FileSet, input_format: Format, request: Request) -> bool:
+    """Tell whether a lone JSON file was tried as COCO only because its keys might have come late, and it has none."""
+    from detmap.formats.support.json_blocks import find
+
+    file = fileset.single
+    if input_format.name != "coco" or request.format or file is None:
+        return False
+    has_error_of_its_own = is_output(file.read(0, SIGNATURE_BYTES))
+    return not has_error_of_its_own and find(file, _COCO_KEY, 0, file.size) is None
+
+
+def _unknown_layout(path: str, fileset: FileSet, request: Request) -> OtherSide:
+    """Make the error for files that are not in the stated format, or in none that is known."""
+    candidates = formats_of_side(is_truth=request.is_truth)
+    stated = _stated_format(request, candidates)
     wanted = stated or f"{request.side} in a known format ({', '.join(_names_of(candidates))})"
-    raise OtherSide(
-        f"{path}: this does not hold {wanted}. It looks like {_appearance(next(iter(filesets)))}. "
+    return OtherSide(
+        f"{path}: this does not hold {wanted}. It looks like {_appearance(fileset)}. "
         "The ground truth comes first, then the detections. "
         f"Check the path, name the format with {request.flag('format')}, or save the boxes as COCO JSON or as CSV."
     )
@@ -136,6 +168,8 @@ def _names_of(formats: list[Format]) -> list[str]:
 def _readable_geometries(rows: Rows) -> set[str]:
     """Collect the geometries in which the input of some rows may be readable."""
     geometries = {DEFAULT_GEOMETRY, *rows.source.holds}
+    if rows.source.also_holds:
+        geometries.add(rows.source.also_holds)
     for held in rows.source.holds:
         geometries.update(GEOMETRIES[held].also_readable_as)
     return geometries

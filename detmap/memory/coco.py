@@ -9,7 +9,7 @@ import numpy as np
 
 from detmap.data import Rows
 from detmap.data.convert import to_array
-from detmap.errors import InputError
+from detmap.errors import InputError, OtherSide
 from detmap.formats.support.columns import to_rows
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.open_files import OpenFile
@@ -27,10 +27,17 @@ class CocoValue(InMemory):
         self._content = content
         self.name = "the COCO dict" if isinstance(content, Mapping) else "the list of results"
 
+    @property
+    def is_empty_list(self) -> bool:
+        """Whether this is a list with no results."""
+        return not isinstance(self._content, Mapping) and not self._content
+
     def _rows(self, request: Request) -> Rows:
         """Read the JSON as a file is read."""
         from detmap.formats import coco
 
+        if request.is_truth and self.is_empty_list:
+            raise OtherSide("The ground truth is an empty list, so no AP is defined. Give an entry for each image.")
         file = OpenFile(path=self.name, size=len(self._json), data=self._json)
         fileset = FileSet(path=self.name, kind="json", files=[self.name], head="", single=file)
         return to_rows(coco.read(fileset, request), request)

@@ -17,6 +17,7 @@ from detmap.errors import InputError, OtherSide, quote
 from detmap.formats.support.request import Request
 from detmap.memory import packed
 from detmap.memory.base import InMemory
+from detmap.memory.coco import CocoValue
 from detmap.memory.items import as_fault_of_a_list, stated_size
 from detmap.memory.libraries import Adapted, adapt, with_own_box_format
 from detmap.memory.packed import Packing
@@ -133,7 +134,8 @@ def number_by_position(side: object) -> None:
 def pair_by_position(truth: object, models: Sequence[object]) -> None:
     """Where both sides are lists and one has no ids, give it the images of the other, in the same order."""
     lists = [model for model in models if isinstance(model, ImageSequence)]
-    if not isinstance(truth, ImageSequence) or (truth.images is None and len(lists) < len(models)):
+    n_empty = sum(isinstance(model, CocoValue) and model.is_empty_list for model in models)  # they name no image
+    if not isinstance(truth, ImageSequence) or (truth.images is None and len(lists) + n_empty < len(models)):
         return
     for model in lists:
         goes_by_position = truth.images is None or model.images is None

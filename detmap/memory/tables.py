@@ -1,7 +1,7 @@
 """Read the tables of pandas, polars, Arrow and Hugging Face. It imports pyarrow, so only they load it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol, cast
 
 import pyarrow as pa
@@ -70,6 +70,38 @@ def from_table(value: object) -> InMemory:
     if has_objects(table):
         return ObjectsTable(table, getattr(value, "features", None))
     return BoxTable(table)
+
+
+def from_data_set_rows(rows: Sequence[object]) -> InMemory:
+    """Wrap what a Hugging Face data set yields, row by row. Of a picture, only the name of its file is read."""
+    records = []
+    for position, row in enumerate(rows):
+        if not isinstance(row, Mapping) or "objects" not in row:
+            raise InputError(f"the data set: row {position}: it has no objects, though row 0 has. Give every row some.")
+        record = {str(title): cell for title, cell in row.items() if _is_scalar(cell)}
+        if picture_file := getattr(row.get("image"), "filename", None):
+            record["image"] = picture_file
+        records.append(record | {"objects": _without_arrays(row["objects"])})
+
+    titles = dict.fromkeys(title for record in records for title in record)
+    table = pa.table({title: _to_column([record.get(title) for record in records]) for title in titles})
+    if not has_objects(table):
+        raise InputError("the data set: its objects differ in type from row to row. Give each a bbox and a category.")
+    return ObjectsTable(table, None)
+
+
+def _is_scalar(cell: object) -> bool:
+    """Tell whether a cell is one text or number, which may be NumPy's or a tensor."""
+    return isinstance(cell, str | int | float) or getattr(cell, "ndim", None) == 0
+
+
+def _without_arrays(value: object) -> object:
+    """Copy nested dicts and lists, with each array or tensor as a list."""
+    if isinstance(value, Mapping):
+        return {key: _without_arrays(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_arrays, value))
+    return to_array(value).tolist() if hasattr(value, "tolist") else value
 
 
 def _to_arrow(value: object) -> pa.Table:

@@ -83,10 +83,14 @@ def _from_mapping(mapping: Mapping[str, object]) -> InMemory | None:
 
 
 def _from_entries(entries: Sequence[object]) -> InMemory:
-    """Tell a list of COCO results from a list of images, by its first entry."""
+    """Tell COCO's results, a data set's rows and a list of images apart, by the first entry."""
     if not entries:
         return CocoValue(entries)
     first = entries[0]
+    if isinstance(first, Mapping) and "objects" in first and not _is_entry(first):
+        from detmap.memory.tables import from_data_set_rows
+
+        return from_data_set_rows(entries)
     if isinstance(first, Mapping) and not _is_entry(first) and not _KEYS_OF_A_COCO_RESULT.isdisjoint(first):
         return CocoValue(entries)
     return PerImage(entries)

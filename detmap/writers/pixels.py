@@ -3,8 +3,9 @@
 import numpy as np
 
 from detmap._base.arrays import Floats
-from detmap.data import Rows, Side
+from detmap.data import DetectionRows, Rows, Side
 from detmap.data.boxes import is_normalized
+from detmap.engine.align.units import has_boxes
 from detmap.errors import InputError, count, quote
 
 
@@ -16,7 +17,10 @@ def can_be_in_pixels(rows: Rows) -> bool:
 def in_pixels(rows: Side) -> Side:
     """Bring the rows to xyxy or xywh in pixels. Raise if that needs the size of an image that has none."""
     if is_normalized(rows.box_format):
-        required_sizes(rows, "its boxes are normalized and the target is in pixels")
+        cause = "its boxes are normalized"
+        if not has_boxes(rows):
+            cause = "its keypoints run from 0 to 1, as shares of the image's size do,"
+        required_sizes(rows, f"{cause} and the target is in pixels")
     return rows.in_pixels(rows.images.sizes)
 
 
@@ -25,9 +29,10 @@ def required_sizes(rows: Rows, reason: str) -> Floats:
     sizes = rows.images.sizes[rows.image]
     unknown = np.unique(rows.image[np.isnan(sizes[:, 0])])
     if len(unknown):
+        other_fix = ", or a ground truth that has the sizes with --truth" if isinstance(rows, DetectionRows) else ""
         raise InputError(
             f"{rows.source.name}: {reason}, but the size of {count(len(unknown), 'image')} (such as "
-            f"{quote(rows.images.title(unknown[0]))}) is unknown. Name the image folder with --images."
+            f"{quote(rows.images.title(unknown[0]))}) is unknown. Name the image folder with --images{other_fix}."
         )
     return sizes
 

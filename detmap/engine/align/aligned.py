@@ -80,7 +80,7 @@ class Aligned(Record, frozen=True, kw_only=True):
 
 def align(truth: TruthRows, detections: DetectionRows, options: JoinOptions, protocol: Protocol) -> Aligned:
     """Join the sides, keep the images and classes that are to be scored, and measure every shape."""
-    _require_objects(truth, "the ground truth has no objects, so no AP is defined. Check the path.")
+    _require_objects(truth, "the ground truth has no objects, so no AP is defined. Give labels that have some.")
     joined = join(truth, detections, options, protocol)
     truth = joined.truth
     detections = joined.detections

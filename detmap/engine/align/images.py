@@ -152,6 +152,9 @@ def _with_missing_images(
     if not len(missing):
         return truth, places
 
+    is_listed = images_are_listed(options)
+    if not is_listed:
+        _refuse_unlabelled(truth, detections, missing)
     unknown = detections.images.take(missing.tolist())
     if (places < 0).all() and truth.images.keys:
         raise InputError(
@@ -160,7 +163,6 @@ def _with_missing_images(
             f"({_examples(truth.images, unknown)}). Check that both are of the same split, and name or number "
             "their images alike."
         )
-    is_listed = images_are_listed(options)
     if truth.images.complete and not is_listed:
         _refuse_missing(truth.images, detections, missing)
     # A caller's columns have no row for an empty image, and nothing is amiss in that.
@@ -177,6 +179,19 @@ def _with_missing_images(
     truth = truth.replace(images=truth.images.plus(_new_keys(unknown, truth.images)))
     _, sorted_places = truth.images.sorted()
     return truth.sorted(), np.where(places < 0, -1, sorted_places[places]).astype(np.int32)
+
+
+def _refuse_unlabelled(truth: TruthRows, detections: DetectionRows, missing: Ints) -> None:
+    """Raise for detections on an image that nobody has labelled. It may have objects, so it is no empty image."""
+    stems = {FileName.parse(name).loose_stem for name in truth.source.unlabelled_images}
+    if not stems:
+        return
+    unlabelled = [image for image in missing if FileName.parse(detections.images.title(image)).loose_stem in stems]
+    detections.refuse(
+        np.isin(detections.image, unlabelled),
+        f"nobody has labelled this image in {truth.source.name}, so its detections are neither right nor wrong. "
+        "Label it, or list the labelled images with --only-images.",
+    )
 
 
 def _refuse_missing(table: Images, detections: DetectionRows, missing: Ints) -> None:

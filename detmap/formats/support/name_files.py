@@ -25,6 +25,8 @@ _ID_HEADERS = ("id", "classid", "categoryid", "labelid", "index", "classindex", 
 _NAME_HEADERS = ("name", "classname", "categoryname", "labelname", "class", "category", "label")
 _HEADERS_THAT_MAY_BE_CLASSES = ("name", "label")  # as on forms and on bottles
 _ID = re.compile(r"\d{1,9}")
+_ID_CELL = re.compile(r"\d{1,9}(\.0+)?")
+_NUMBER = re.compile(r"-?\d[-+.\deE]*")
 _ID_THEN_NAME = re.compile(r"(?P<id>\d{1,9})(?P<separator> *[:,;\t](?!\d\d\d\b)\s*| +)(?P<name>.+)")  # not 1,000
 _NAME_THEN_ID = re.compile(r"(?P<name>.*[^\d\s]\d*)(?P<separator> *[,;\t]\s*|: +)(?P<id>\d{1,9})")
 
@@ -49,12 +51,12 @@ def read_names(path: str) -> dict[Id, str]:
 
 
 def _by_id(classes: Iterable[tuple[Id, str]], path: str) -> dict[Id, str]:
-    """Collect ids and their names, or raise if there are none or an id has two."""
+    """Collect ids and their names, or raise if all are blank or an id has two."""
     names: dict[Id, str] = {}
     for key, name in classes:
         if names.setdefault(key, name) != name:
             raise InputError(f"{path}: the id {key} is both {quote(names[key])} and {quote(name)}. Keep one of them.")
-    if not names:
+    if not any(name.strip() for name in names.values()):
         raise InputError(f"{path}: it holds no class names. Write lines of 'id: name'.")
     return class_list(names)
 
@@ -130,8 +132,18 @@ def _from_lines(text: str, path: str) -> dict[Id, str]:
         or _from_name_id_rows(lines, path)
         or _with_ids(lines, _ID_THEN_NAME)
         or _with_ids(lines, _NAME_THEN_ID)
-        or class_list(_without_header(lines, path))
+        or _from_bare_names(lines, path)
     )
+
+
+def _from_bare_names(lines: list[str], path: str) -> dict[Id, str]:
+    """Read a name a line. Raise for a CSV file in which most rows have a number, as each would pass for a name."""
+    rows = _csv_rows(lines, path)
+    numbered = [row for row in rows if len(row) == 2 and _NUMBER.fullmatch(row[1])]
+    if len(numbered) > len(rows) / 2:
+        misfit = next((row for row in rows if not _is_name_and_id(row)), rows[0])
+        raise InputError(f"{path}: the row {quote(','.join(misfit))} is not a name and an id. Correct or remove it.")
+    return class_list(_without_header(lines, path))
 
 
 def _from_table(lines: list[str], path: str) -> dict[Id, str] | None:
@@ -153,20 +165,32 @@ def _from_table(lines: list[str], path: str) -> dict[Id, str] | None:
 
 def _from_name_id_rows(lines: list[str], path: str) -> dict[Id, str] | None:
     """Read RetinaNet's ``classes.csv``: rows of a name and an id, with no header. A name may be a number."""
-    if suffix_of(path) != "csv":
+    rows = _csv_rows(lines, path)
+    if not rows or not all(map(_is_name_and_id, rows)):
         return None
-    try:
-        rows = list(csv.reader(lines, skipinitialspace=True))
-    except csv.Error:
-        return None
-    if not all(len(row) == 2 and _ID.fullmatch(row[1]) for row in rows):
-        return None
+    rows = [[name, key.partition(".")[0]] for name, key in rows]
     if not all(_ID.fullmatch(name) for name, _ in rows):
         return _by_id(((int(key), name) for name, key in rows), path)
     second_counts_rows = sorted(int(key) for _, key in rows) == list(range(len(rows)))
     if second_counts_rows and any(name != key for name, key in rows):
         raise InputError(f"{path}: either column could hold the ids. Add the header 'name,id' or 'id,name'.")
     return None
+
+
+def _csv_rows(lines: list[str], path: str) -> list[list[str]]:
+    """Split a CSV file's lines, without the blank cells that a spreadsheet adds. Any other file has no rows."""
+    if suffix_of(path) != "csv":
+        return []
+    filled = [line.rstrip(", ") for line in lines if line.strip(", ") and line != "sep=,"]
+    try:
+        return list(csv.reader(filled, skipinitialspace=True))
+    except csv.Error:
+        return []
+
+
+def _is_name_and_id(row: list[str]) -> bool:
+    """Tell whether a row is a name and an id. A spreadsheet may write the id 7 as 7.0."""
+    return len(row) == 2 and _ID_CELL.fullmatch(row[1]) is not None
 
 
 def _without_header(lines: list[str], path: str) -> list[str]:
