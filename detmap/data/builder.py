@@ -24,9 +24,9 @@ class ColumnBuilder(Generic[BatchT]):
     - None adds nothing, and stays None if no batch has more.
     """
 
-    def __init__(self) -> None:
-        """Start with no batch."""
-        self._whole = _GrowingGroup()
+    def __init__(self, expected_rows: int = 0) -> None:
+        """Start with no batch. Knowing about how many rows will come saves moving the arrays as they grow."""
+        self._whole = _GrowingGroup(expected_rows)
 
     def add(self, batch: BatchT) -> None:
         """Append a batch."""
@@ -70,12 +70,35 @@ class _GrowingArray:
         return np.frombuffer(self._bytes, self._no_rows.dtype).reshape(-1, *row_shape)
 
 
+class _ReservedArray:
+    """An array with room for the rows that are expected. Room that is never written takes no memory."""
+
+    def __init__(self, like: Array, capacity: int) -> None:
+        """Make room for rows like some."""
+        self._rows = np.empty((capacity, *like.shape[1:]), like.dtype)
+        self._n_rows = 0
+
+    def add(self, part: Array) -> None:
+        """Append some rows."""
+        end = self._n_rows + len(part)
+        if end > len(self._rows):
+            larger = np.empty((2 * end, *part.shape[1:]), part.dtype)
+            larger[: self._n_rows] = self.finish()
+            self._rows = larger
+        self._rows[self._n_rows : end] = part
+        self._n_rows = end
+
+    def finish(self) -> Array:
+        """Return all rows, without copying them."""
+        return self._rows[: self._n_rows]
+
+
 class _GrowingIds:
     """A column of ids, whose parts come to share one table of the ids that are no integers."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: _Growing[Array]) -> None:
         """Start with no ids."""
-        self._values = _GrowingArray()
+        self._values = values
         self._others: dict[Hashable, int] = {}
 
     def add(self, part: RawIds) -> None:
@@ -122,8 +145,9 @@ class _GrowingCount:
 class _GrowingGroup:
     """A record or a dict, whose values each grow on their own."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected_rows: int) -> None:
         """Start with no values, which are made as their names turn up."""
+        self._expected_rows = expected_rows
         self._record_type: type[Record] | None = None
         self._values: dict[str, _Growing[Any]] = {}  # Any: each takes the type of the value that it was started for
 
@@ -138,7 +162,7 @@ class _GrowingGroup:
             if value is None:
                 continue
             if name not in self._values:
-                self._values[name] = _start_growing(value)
+                self._values[name] = _start_growing(value, self._expected_rows)
             self._values[name].add(value)
 
     def finish(self) -> object:
@@ -150,14 +174,14 @@ class _GrowingGroup:
         return self._record_type(**(dict.fromkeys(self._record_type.__struct_fields__) | values))
 
 
-def _start_growing(value: object) -> _Growing[Any]:
+def _start_growing(value: object, expected_rows: int) -> _Growing[Any]:
     """Choose how values of this type join."""
     if isinstance(value, np.ndarray):
-        return _GrowingArray()
+        return _ReservedArray(value, expected_rows) if expected_rows else _GrowingArray()
     if isinstance(value, RawIds):
-        return _GrowingIds()
+        return _GrowingIds(_start_growing(value.values, expected_rows))
     if isinstance(value, list):
         return _GrowingList()
     if isinstance(value, int):
         return _GrowingCount()
-    return _GrowingGroup()
+    return _GrowingGroup(expected_rows)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 def read_arrow(table: "pa.Table", name: str, request: Request) -> Columns:
     """Read a table in memory. `name` is what messages call it, and they count its rows from 0."""
-    from detmap.formats.table.typed import ROWS_AT_ONCE, read_batches
+    from detmap.formats.table.typed import ROWS_AT_ONCE, numbered, read_parts
 
-    return read_batches(table.schema, table.to_batches(ROWS_AT_ONCE), name=name, kind="table", request=request)
+    parts = numbered(table.to_batches(ROWS_AT_ONCE))
+    return read_parts(table.schema, parts, name=name, files=[name], kind="table", n_rows=len(table), request=request)

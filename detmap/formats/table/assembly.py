@@ -30,7 +30,7 @@ _OPEN_IMAGES_TRAITS = FormatTraits(name="openimages", has_image_labels_beside=Tr
 _PLANNING_ROWS = 5_000  # their cells become Python strings, so they must be few
 
 
-def read_table(table: Table, chunks: Iterator[Chunk]) -> Columns:
+def read_table(table: Table, chunks: Iterator[Chunk], expected_rows: int = 0) -> Columns:
     """Read a table from one chunk or more. Its first rows help to tell what its columns hold."""
     first = next(chunks)
     if packed := _packed_boxes(table, first):
@@ -41,7 +41,7 @@ def read_table(table: Table, chunks: Iterator[Chunk]) -> Columns:
         chunks = map_on_threads(packed.spread, chunks)
     plan = plan_columns(table, [column[:_PLANNING_ROWS] for column in first.cells])
     converter = CellConverter(table, plan)
-    builder = ColumnBuilder[Batch]()
+    builder = ColumnBuilder[Batch](expected_rows)
     for batch in map_on_threads(converter.convert, chain([first], chunks)):
         builder.add(batch)
     return _to_columns(builder.finish(), table, plan)

@@ -1,7 +1,6 @@
 """Name the images of a table. Two rows are of one image only if no column tells them apart."""
 
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 
 import numpy as np
 
@@ -79,10 +78,9 @@ def _name_images(plan: ImageColumns, coded: Mapping[int, _Coded], table: Table) 
     for position in used[1:]:
         image = _pairs(image, coded[position].codes)
     for position in (*plan.inner, *reversed(plan.outer)):
-        finer = _pairs(image, coded[position].codes)
-        if _n_distinct(finer) == _n_distinct(image):
+        if _is_constant_within(image, coded[position].codes):
             continue
-        image = finer
+        image = _pairs(image, coded[position].codes)
         if position in plan.inner:
             used.append(position)
         else:
@@ -106,10 +104,20 @@ def _values_in(column: _Coded, rows: Ints) -> list[Id]:
 def _images_of(values: list[Id], column_name: str) -> Images:
     """Make the images of a single column. Whole numbers are ids, unless the column says that it holds files."""
     holds_files = column_name in FILE and column_name not in IMAGE_ID
-    ids = [] if holds_files else list(takewhile(lambda key: isinstance(key, int), map(canonical, values)))
-    if holds_files or len(set(ids)) < len(values):
+    ids = None if holds_files else _whole_numbers(values)
+    if ids is None or len(set(ids)) < len(ids):
         return Images.of_names(list(map(str, values)))
     return Images.of_ids(ids)
+
+
+def _whole_numbers(values: list[Id]) -> list[Id] | None:
+    """Return the values as whole numbers, or None at the first that is none."""
+    numbers: list[Id] = []
+    for number in map(canonical, values):
+        if isinstance(number, str):
+            return None
+        numbers.append(number)
+    return numbers
 
 
 def _joined(parts: Sequence[Id]) -> str:
@@ -129,6 +137,13 @@ def _pairs(first: Ints, second: Ints) -> Ints:
     """Number the distinct pairs of two columns of codes."""
     pairs = first.astype(np.int64) * _n_distinct(second) + second
     return np.unique(pairs, return_inverse=True)[1].astype(np.int32)
+
+
+def _is_constant_within(groups: Ints, codes: Ints) -> bool:
+    """Tell whether all the rows of each group have the same code."""
+    code_of_group = np.empty(_n_distinct(groups), codes.dtype)
+    code_of_group[groups] = codes
+    return np.array_equal(code_of_group[groups], codes)
 
 
 def _n_distinct(codes: Ints) -> int:
@@ -155,8 +170,8 @@ def _with_ids(named: TableImages, coded: Mapping[int, _Coded], table: Table) -> 
         return named
     column = coded[unused[0]]
     _, first_rows = np.unique(named.image, return_index=True)
-    ids = list(map(canonical, _values_in(column, first_rows)))
-    if str in map(type, ids) or not len(set(ids)) == len(ids) == _n_distinct(_pairs(named.image, column.codes)):
+    ids = _whole_numbers(_values_in(column, first_rows))
+    if ids is None or len(set(ids)) < len(ids) or not _is_constant_within(named.image, column.codes):
         return named
     return named.replace(images=named.images.replace(keys=ids, numbered=True))
 

@@ -10,7 +10,7 @@ from detmap.errors import InputError
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.request import Request
-from detmap.formats.table.typed import ROWS_AT_ONCE, read_batches
+from detmap.formats.table.typed import ROWS_AT_ONCE, numbered, read_parts
 
 
 def recognises(fileset: FileSet, request: Request) -> bool:
@@ -29,7 +29,15 @@ def read(fileset: FileSet, request: Request) -> Columns:
             fields = [field for field in parquet.schema_arrow if not _holds_bytes(field.type)]
             columns = None if len(fields) == len(parquet.schema_arrow) else [field.name for field in fields]
             batches = parquet.iter_batches(ROWS_AT_ONCE, columns=columns, use_threads=False)
-            return read_batches(pa.schema(fields), batches, name=file.path, kind="parquet", request=request)
+            return read_parts(
+                pa.schema(fields),
+                numbered(batches),
+                name=file.path,
+                files=[file.path],
+                n_rows=parquet.metadata.num_rows,
+                kind="parquet",
+                request=request,
+            )
         except (pa.ArrowException, OSError) as error:
             cause = str(error).strip().rstrip(".")
             raise InputError(f"{file.path}: it cannot be read as Parquet: {cause}. Write or copy it again.") from None

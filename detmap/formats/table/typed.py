@@ -1,10 +1,13 @@
 """Read a table whose columns have types: an Arrow table, as a data frame, a Parquet file or JSON rows give it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
+from detmap._base.arrays import Ints
+from detmap._base.records import Record
 from detmap.errors import InputError, quote
 from detmap.formats.support.arrow import from_numpy, is_null, is_text, take, to_numpy
 from detmap.formats.support.columns import Columns
@@ -22,31 +25,53 @@ _ONE_VALUE_FOR_A_BOX = frozenset((*usual.CLASS_NAME, *usual.CLASS_ID, *usual.SCO
 _TEXT_THAT_IS_SPLIT = frozenset((*usual.BOX_IN_ONE_CELL, usual.SUBMISSION))  # any other text may stay coded
 
 
-def read_batches(
-    schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, name: str, kind: str, request: Request
-) -> Columns:
-    """Read a table that comes in batches. `kind` is what the summary calls its format."""
-    no_rows = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], names=schema.names)
-    header = Header(titles=[title for title, _ in _flat_columns(no_rows, name)])
-    table = Table(path=name, header=header, request=request, files=[name], noun="row", kind=kind)
-    return read_table(table, _chunks(batches, no_rows, name))
+class Part(Record, frozen=True, kw_only=True):
+    """R consecutive rows of a table.
+
+    Attributes:
+        cells: the rows, as Arrow holds them.
+        locations: (R, 2) each row's file, as an index into the table's files, and its number there.
+    """
+
+    cells: pa.RecordBatch
+    locations: Ints
 
 
-def _chunks(batches: Iterable[pa.RecordBatch], no_rows: pa.RecordBatch, name: str) -> Iterator[Chunk]:
-    """Make a chunk of each batch that has rows. There is always one."""
+def numbered(batches: Iterable[pa.RecordBatch], file: int = 0) -> Iterator[Part]:
+    """Number the rows of one file from 0."""
     start = 0
     for batch in batches:
-        if len(batch):
-            yield _chunk(batch, start, name)
+        locations = in_one_file(np.arange(start, start + len(batch), dtype=np.int32))
+        locations[:, 0] = file
+        yield Part(cells=batch, locations=locations)
         start += len(batch)
-    if not start:
-        yield _chunk(no_rows, start, name)
 
 
-def _chunk(batch: pa.RecordBatch, start: int, name: str) -> Chunk:
-    """Make a chunk of a batch whose first row has the number `start`, without its blank rows."""
-    cells = [column for _, column in _flat_columns(batch, name)]
-    chunk = Chunk(cells=cells, files=[name], locations=in_one_file(start + np.arange(len(batch))), noun="row")
+def read_parts(
+    schema: pa.Schema,
+    parts: Iterable[Part],
+    *,
+    name: str,
+    files: Sequence[str],
+    kind: str,
+    n_rows: int,
+    request: Request,
+) -> Columns:
+    """Read a table of `n_rows` that comes in parts. `kind` is what the summary calls its format."""
+    no_cells = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], names=schema.names)
+    header = Header(titles=[title for title, _ in _flat_columns(no_cells, name)])
+    table = Table(path=name, header=header, request=request, files=files, noun="row", kind=kind)
+    chunks = (_chunk(part, table) for part in parts if len(part.cells))
+    first = next(chunks, None)
+    if first is None:
+        first = _chunk(next(numbered([no_cells])), table)
+    return read_table(table, chain([first], chunks), n_rows)
+
+
+def _chunk(part: Part, table: Table) -> Chunk:
+    """Make a chunk of some rows, without the blank ones."""
+    cells = [column for _, column in _flat_columns(part.cells, table.path)]
+    chunk = Chunk(cells=cells, files=table.files, locations=part.locations, noun=table.noun)
     return chunk.only(~chunk.blank_in(range(len(cells))))
 
 
