@@ -49,7 +49,7 @@ def test_nulls_pictures_and_structs_in_parquet(tmp_path):
         ([ROW, ROW | {"ymin": None}], "row 1: ymin: a number is missing"),
         ([ROW, ROW | {"filename": None}], "row 1: it names no image"),
         ([ROW | {"class": 1.0}, ROW | {"class": float("nan")}], "row 1: it has no class"),
-        ([{"image_id": 1, "objects": {"category": [1]}}], "a row for each image, as a Hugging Face"),
+        ([{"image_id": 1, "objects": {"category": [1]}}], "no four columns of it"),
         ([ROW | {"class": ["cat", "dog"]}], "'class' has several values in a cell"),
         ([{"image_id": 1, "label": 1, "bbox": [1, 2, 3]}], "row 0: bbox has 3 values"),
     ],

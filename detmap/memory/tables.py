@@ -12,8 +12,9 @@ from detmap.errors import InputError
 from detmap.formats.support.columns import to_rows
 from detmap.formats.support.request import Request
 from detmap.formats.table import read_arrow
+from detmap.formats.table.objects import has_objects, stored_features
 from detmap.memory.base import InMemory
-from detmap.memory.objects import ObjectsTable, has_objects, has_score_column
+from detmap.memory.objects import ObjectsTable, has_score_column
 
 
 class _Frame(Protocol):
@@ -67,8 +68,8 @@ class BoxTable(InMemory):
 def from_table(value: object) -> InMemory:
     """Wrap a table in the reader for its layout: a row for each box, or for each image."""
     table = _to_arrow(value)
-    if has_objects(table):
-        return ObjectsTable(table, getattr(value, "features", None))
+    if has_objects(table.schema):
+        return ObjectsTable(table, _features_of(value, table))
     return BoxTable(table)
 
 
@@ -85,7 +86,7 @@ def from_data_set_rows(rows: Sequence[object]) -> InMemory:
 
     titles = dict.fromkeys(title for record in records for title in record)
     table = pa.table({title: _to_column([record.get(title) for record in records]) for title in titles})
-    if not has_objects(table):
+    if not has_objects(table.schema):
         raise InputError("the data set: its objects differ in type from row to row. Give each a bbox and a category.")
     return ObjectsTable(table, None)
 
@@ -102,6 +103,12 @@ def _without_arrays(value: object) -> object:
     if isinstance(value, list | tuple):
         return list(map(_without_arrays, value))
     return to_array(value).tolist() if hasattr(value, "tolist") else value
+
+
+def _features_of(value: object, table: pa.Table) -> object:
+    """Return a data set's features as JSON has them, or else those in the table's metadata."""
+    to_dict = getattr(getattr(value, "features", None), "to_dict", None)
+    return to_dict() if to_dict else stored_features(table.schema)
 
 
 def _to_arrow(value: object) -> pa.Table:

@@ -16,7 +16,7 @@ from detmap.formats.support.splits import split_word, unchosen_split_notices
 from detmap.formats.support.text_files import read_text
 
 _SPLIT_NAME = re.compile(r"(train|training|val|valid|validation|trainval|test|testing)(?:\d{4})?", re.IGNORECASE)
-_KINDS_WITH_A_FILE_FOR_EACH_SPLIT = ("json", "csv")
+_KINDS_WITH_A_FILE_FOR_EACH_SPLIT = ("json", "csv", "parquet")
 
 
 class Part(Record, frozen=True, kw_only=True):

@@ -97,7 +97,7 @@ def flattened(title: str, column: pa.Array, name: str) -> Iterator[tuple[str, pa
         prefix = "" if role in usual.BOX_IN_ONE_CELL else f"{title}."
         for field, cells in zip(column.type, column.flatten()):
             yield from flattened(prefix + field.name, cells, name)
-    elif _is_list(column.type) and role in usual.BOX_IN_ONE_CELL and not pa.types.is_nested(column.type.value_type):
+    elif is_list(column.type) and role in usual.BOX_IN_ONE_CELL and not pa.types.is_nested(column.type.value_type):
         yield title, column.cast(pa.large_list(column.type.value_type))
     elif pa.types.is_nested(column.type):
         if role in _ONE_VALUE_FOR_A_BOX or role in usual.BOX_IN_ONE_CELL:
@@ -110,7 +110,7 @@ def flattened(title: str, column: pa.Array, name: str) -> Iterator[tuple[str, pa
         yield title, _as_text(column)
 
 
-def _is_list(kind: pa.DataType) -> bool:
+def is_list(kind: pa.DataType) -> bool:
     """Tell whether a type is one of Arrow's lists."""
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
@@ -135,6 +135,6 @@ def _as_text(column: pa.Array) -> pa.Array:
 def _marks_of_shapes(column: pa.Array) -> pa.Array:
     """Stand in for shapes that are not read, with a column that is blank where there is none."""
     has_shape = ~is_null(column)
-    if _is_list(column.type):
+    if is_list(column.type):
         has_shape &= to_numpy(column.value_lengths(), np.int64) > 0
     return from_numpy(np.ones(len(column), np.uint8), is_valid=has_shape)
