@@ -10,7 +10,7 @@ from detmap._base.output import check_new_folder
 from detmap._base.records import Record
 from detmap.data import DetectionRows, Images, Rows, TruthRows
 from detmap.data.boxes import is_normalized, to_corners
-from detmap.data.geometry import DEFAULT_GEOMETRY, GEOMETRIES, RotatedBoxes, geometry_held
+from detmap.data.geometry import DEFAULT_GEOMETRY, GEOMETRIES, OverlapRules, RotatedBoxes, geometry_held
 from detmap.data.rows import REGION
 from detmap.engine.align import join, subsets, units
 from detmap.engine.align.aligned import without_placeholder_areas
@@ -124,7 +124,10 @@ def _with_other_shapes(rows: Rows, source: _Source, target: Target, options: Opt
                     rows = rows.replace(shapes=rows.shapes + GEOMETRIES[name].own_shapes(other))
         return rows
 
-    rows = rows.replace(shapes=GEOMETRIES[stated].own_shapes(rows))
+    geometry = GEOMETRIES[stated](OverlapRules())
+    if len(rows):
+        geometry.select(rows)  # raises if the input has no such shapes
+    rows = rows.replace(shapes=geometry.own_shapes(rows))
     if not units.has_boxes(rows):
         other = _read_again(rows, source, options.with_values(iou_type=DEFAULT_GEOMETRY))
         if other is not None:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support import codes, optional, save
+from support import SAMPLES, codes, optional, save
 
 import detmap
 
@@ -64,6 +64,11 @@ def test_an_rle_is_refused(tmp_path):
     with pytest.raises(detmap.InputError, match=r"annotation 1 .*is an RLE"):
         to_yolo(source, tmp_path / "out", "segm")
     assert not (tmp_path / "out").exists()
+
+
+def test_keypoints_that_the_source_lacks_are_refused(tmp_path):
+    with pytest.raises(detmap.InputError, match="it has no keypoints"):
+        to_yolo(SAMPLES / "voc", tmp_path / "out", "keypoints")
 
 
 def test_shapes_are_written_only_on_request(tmp_path):
