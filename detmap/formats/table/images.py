@@ -89,8 +89,8 @@ def _name_images(plan: ImageColumns, coded: Mapping[int, _Coded], table: Table) 
         images = _images_of(coded[used[0]].values, table.header.names[used[0]])
         return TableImages(images=images, image=image, columns=tuple(used))
 
-    _, first_rows = np.unique(image, return_index=True)
-    parts = [_values_in(coded[position], first_rows) for position in used]
+    rows = _row_of_each(image)
+    parts = [_values_in(coded[position], rows) for position in used]
     joined = list(map(_joined, zip(*parts)))
     names = list(dict.fromkeys(joined))  # 1 and 1.0 are two cells, and one name
     return TableImages(images=Images.of_names(names), image=positions(joined, names)[image], columns=tuple(used))
@@ -141,9 +141,15 @@ def _pairs(first: Ints, second: Ints) -> Ints:
 
 def _is_constant_within(groups: Ints, codes: Ints) -> bool:
     """Tell whether all the rows of each group have the same code."""
-    code_of_group = np.empty(_n_distinct(groups), codes.dtype)
-    code_of_group[groups] = codes
+    code_of_group = codes[_row_of_each(groups)]
     return np.array_equal(code_of_group[groups], codes)
+
+
+def _row_of_each(groups: Ints) -> Ints:
+    """Return some row of each group, for codes that leave no group out."""
+    rows = np.empty(_n_distinct(groups), np.intp)
+    rows[groups] = np.arange(len(groups))
+    return rows
 
 
 def _n_distinct(codes: Ints) -> int:
@@ -169,8 +175,7 @@ def _with_ids(named: TableImages, coded: Mapping[int, _Coded], table: Table) -> 
     if not unused:
         return named
     column = coded[unused[0]]
-    _, first_rows = np.unique(named.image, return_index=True)
-    ids = _whole_numbers(_values_in(column, first_rows))
+    ids = _whole_numbers(_values_in(column, _row_of_each(named.image)))
     if ids is None or len(set(ids)) < len(ids) or not _is_constant_within(named.image, column.codes):
         return named
     return named.replace(images=named.images.replace(keys=ids, numbered=True))
@@ -178,13 +183,15 @@ def _with_ids(named: TableImages, coded: Mapping[int, _Coded], table: Table) -> 
 
 def _with_sizes(named: TableImages, sizes: Floats, locations: Ints, table: Table) -> TableImages:
     """Give the images the (R, 2) sizes in their rows, which must agree. A size of 0 is unknown."""
-    rows = np.flatnonzero((sizes > 0).all(axis=1) & np.isfinite(sizes).all(axis=1))
+    is_known = (sizes > 0) & np.isfinite(sizes)
+    rows = np.flatnonzero(is_known[:, 0] & is_known[:, 1])
     image = named.image[rows]
+    known_sizes = sizes.take(rows, axis=0)
     image_sizes = np.full((len(named.images.keys), 2), np.nan)
-    image_sizes[image[::-1]] = sizes[rows[::-1]]  # backwards, so that an image's first row is written last
-    differing = rows[(image_sizes[image] != sizes[rows]).any(axis=1)]
-    if len(differing):
-        row = differing[0]
+    image_sizes[image[::-1]] = known_sizes[::-1]  # backwards, so that an image's first row is written last
+    differs = image_sizes.take(image, axis=0) != known_sizes
+    if differs.any():
+        row = rows[differs.any(axis=1).argmax()]
         index = named.image[row]
         raise InputError(
             f"{table.place(locations[row])}: image {quote(named.images.title(index))} is {_spelt(sizes[row])} here, "
@@ -205,14 +212,20 @@ def _refuse_stray_lines(named: TableImages, batch: Batch, table: Table) -> None:
     if batch.has_object.all() or not batch.has_object.any():
         return
     names = named.images.titles()
-    is_usual_name = np.array([name.isdecimal() or suffix_of(name) in IMAGE_SUFFIXES for name in names])
-    has_usual_name = is_usual_name[named.image]
-    if has_usual_name[batch.has_object].all() and not has_usual_name.all():
+    if all(_is_usual_name(names[image]) for image in named.image[~batch.has_object].tolist()):
+        return
+    has_usual_name = np.array(list(map(_is_usual_name, names)))[named.image]
+    if has_usual_name[batch.has_object].all():
         row = int(has_usual_name.argmin())
         raise InputError(
             f"{table.place(batch.locations[row])}: it has no box, and {quote(names[named.image[row]])} is not named "
             "as the other images are. Remove the line, or name its image as they are."
         )
+
+
+def _is_usual_name(name: str) -> bool:
+    """Tell whether a name is a number or that of a picture."""
+    return name.isdecimal() or suffix_of(name) in IMAGE_SUFFIXES
 
 
 def _check_unknown_columns(
