@@ -81,6 +81,8 @@ def read(fileset: FileSet, request: Request) -> Columns:
         return read_rows(files, name, request)
     except pa.ArrowException as error:
         raise _unreadable(name, error) from None
+    finally:
+        pa.default_memory_pool().release_unused()  # Arrow keeps what it has freed, where NumPy cannot use it
 
 
 def _read_boxes(files: Sequence[_File], name: str, request: Request) -> Columns:
