@@ -88,7 +88,7 @@ def _may_have_blank_text(column: pa.Array) -> bool:
         return False
     _, offsets, text = column.buffers()
     offset_type = np.int32 if column.type == pa.string() else np.int64
-    bounds: Ints = np.frombuffer(offsets, offset_type, column.offset + len(column) + 1)[column.offset :]
+    bounds: Array = np.frombuffer(offsets, offset_type, column.offset + len(column) + 1)[column.offset :]
     if (bounds[:-1] == bounds[1:]).any():
         return True
     return bool(_STARTS_SPACE.take(np.frombuffer(text, np.uint8).take(bounds[:-1])).any())
