@@ -3,17 +3,22 @@
 import csv
 import io
 import random
+import subprocess
+import sys
+import threading
 
 import pytest
 
+import detmap
 from detmap import InputError
-from detmap._base import limits
+from detmap._base import limits, parallel
 from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.sheet import Header
 from detmap.formats.table import csv_blocks
 from detmap.formats.table.csv_chunks import read_chunks
 
 TITLES = ["one", "two", "three"]
+HEADER = "filename,class,xmin,ymin,xmax,ymax"
 CELLS = ["a", "é", "", " b", '12"', '"a"', ' "a"', '""', '"a""b"', '"a,; b"', '"a\nb"', '"a\r\n""\r\n"', '"a, ""b"""']
 BROKEN_CELLS = ['"a"b', '"a']
 
@@ -63,6 +68,8 @@ def random_text(rng, separator):
 @pytest.mark.parametrize("block_bytes", [7, 1000])
 def test_rows_are_cut_as_python_cuts_them(monkeypatch, separator, block_bytes):
     monkeypatch.setattr(csv_blocks, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(csv_blocks, "_USUAL_LINE_BYTES", 3)
+    monkeypatch.setattr(csv_blocks, "_COUNTED_AT_ONCE", 5)
     rng = random.Random(block_bytes + ord(separator))
     for _ in range(40):
         text = random_text(rng, separator)
@@ -102,4 +109,43 @@ def test_a_row_with_no_end_is_refused_at_the_limit(monkeypatch, start, words):
     monkeypatch.setattr(csv_blocks, "_BLOCK_BYTES", 10)
     monkeypatch.setattr(limits, "SMALL_FILE_BYTES", 100)
     with pytest.raises(InputError, match=f"line 2: {words}"):
-        cut(f"a,b,c\n{start}{'a' * 1000}\n")
+        cut(f"a,b,c\n{start}{'a' * 10_000}\n")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "b.jpg,dog,1,2,3.5,4",
+        'b.jpg,dog,1,2,"3,5",4',
+        "b.jpg, dog, 1, 2, 3.5, 4",
+        "b.jpg,dog,1,2,3.5,4,",
+        ",,,,,\nb.jpg,dog,1,2,3.5,4",
+    ],
+)
+def test_blocks_of_numbers_and_of_text_make_one_table(tmp_path, monkeypatch, row):
+    monkeypatch.setattr(csv_blocks, "_BLOCK_BYTES", 30)
+    plain = ["b.jpg,dog,1,2,3.5,4"] * 5
+    path = tmp_path / "a.csv"
+    path.write_text("\n".join([HEADER, *plain, row, *plain, HEADER, *plain]))
+    table = detmap.read_ground_truth(path).to_table()
+    boxes = table.select(["file_name", "class", "xmin", "ymin", "xmax", "ymax"]).to_pylist()
+    assert boxes == [{"file_name": "b.jpg", "class": "dog", "xmin": 1, "ymin": 2, "xmax": 3.5, "ymax": 4}] * 16
+
+
+@pytest.mark.parametrize("row", ["a.jpg,cat,1,2,wide,4", 'a.jpg,"cat"s,1,2,3,4', "a.jpg,cat,1,2,3,4,5"])
+def test_no_thread_outlives_an_error(tmp_path, monkeypatch, row):
+    monkeypatch.setattr(csv_blocks, "_BLOCK_BYTES", 30)
+    plain = ["a.jpg,cat,1,2,3,4"] * 20
+    path = tmp_path / "a.csv"
+    path.write_text("\n".join([HEADER, *plain, row, *plain]))
+    before = set(threading.enumerate())
+    with parallel.using(3), pytest.raises(InputError, match="line 22") as caught:
+        detmap.read_ground_truth(path)
+    assert set(threading.enumerate()) <= before, caught.value  # the error and its frames are still held
+
+
+def test_a_plain_table_does_not_import_arrows_functions(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(f"{HEADER}\na.jpg,tabby cat,1,2,3,4\n")
+    code = "import sys, detmap; detmap.read_ground_truth(sys.argv[1]); sys.exit('pyarrow.compute' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, path], check=True)

@@ -6,10 +6,11 @@ No pool outlives a call, since a process can only fork safely while it has a sin
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -97,6 +98,31 @@ def _map_on_pool(function: Callable[[Item], Value], items: Sequence[Item], label
     if failures:
         raise failures[min(failures)]
     return [results[index] for index in range(len(items))]
+
+
+def thread_stream(function: Callable[[Item], Value], items: Iterator[Item], most: int) -> Generator[Value, None, None]:
+    """Yield ``map(function, items)``, while at most `most` threads work out the values that come next.
+
+    The threads last until the generator ends or is closed.
+    """
+    n_threads = min(core_count(), most)
+    first_items = list(islice(items, n_threads))
+    if len(first_items) <= 1 or not threading.main_thread().is_alive():
+        yield from map(function, chain(first_items, items))
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    with using(1):
+        context = copy_context()
+    with ThreadPoolExecutor(n_threads) as pool:
+        begun: deque[Future[Value]] = deque()
+        while first_items:
+            begun.append(pool.submit(context.copy().run, function, first_items.pop(0)))
+        for item in items:
+            begun.append(pool.submit(context.copy().run, function, item))
+            yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
 
 
 def process_map(function: Callable[[Item], Value], items: Sequence[Item], work: int) -> Generator[Value, None, None]:

@@ -119,19 +119,22 @@ def encode(raw: RawIds, name: str, clean: Callable[[RawId], Id] = canonical) -> 
         clean: gives the spelling of an id that is no plain integer. Ids that it spells alike are one.
     """
     codes, distinct = sorting.number_ids(raw.values)
-    keys = distinct.tolist()
     if not raw.others:
-        return codes, keys
+        return codes, distinct.tolist()
 
-    end_of_escapes = ESCAPE + len(raw.others)
+    is_escape = distinct < ESCAPE + len(raw.others)
+    others = map(raw.others.__getitem__, (distinct[is_escape] - ESCAPE).tolist())
+    spellings = np.empty(len(distinct), object)
+    spellings[~is_escape] = distinct[~is_escape].tolist()
     try:
-        keys = [clean(raw.others[key - ESCAPE]) if key < end_of_escapes else key for key in keys]
+        spellings[is_escape] = np.fromiter(map(clean, others), object)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+    keys = spellings.tolist()
+    if len(set(keys)) == len(keys):
+        return codes, keys
     merged_keys = list(dict.fromkeys(keys))
-    if len(merged_keys) < len(keys):
-        codes = look_up(positions(keys, merged_keys), codes, out=codes)
-    return codes, merged_keys
+    return look_up(positions(keys, merged_keys), codes, out=codes), merged_keys
 
 
 def positions(keys: Iterable[Hashable], table: Iterable[Hashable]) -> Ints:

@@ -99,7 +99,10 @@ def to_texts(column: pa.Array) -> list[str]:
     if pa.types.is_dictionary(column.type):
         codes, texts = distinct_texts(column)
         return [texts[code] for code in codes.tolist()]
-    return ["" if value is None else str(value) for value in column.to_pylist()]
+    values: list[str] = column.to_pylist()
+    if is_text(column) and not column.null_count:
+        return values
+    return ["" if value is None else str(value) for value in values]
 
 
 def distinct_texts(column: pa.Array) -> tuple[Ints, list[str]]:
@@ -121,8 +124,8 @@ def _used_entries(column: pa.DictionaryArray) -> tuple[Ints, list[str]]:
     codes, used = sorting.number_ids(entries)
     end = int(used.max(initial=_NO_ENTRY)) + 1
     start = int(used[used != _NO_ENTRY].min(initial=end))
-    texts = to_texts(column.dictionary[start:end])
-    return codes, ["" if entry == _NO_ENTRY else texts[entry - start] for entry in used.tolist()]
+    texts = np.array([*to_texts(column.dictionary[start:end]), ""], object)
+    return codes, texts[np.where(used == _NO_ENTRY, end, used) - start].tolist()
 
 
 def to_ids(column: pa.Array) -> RawIds:

@@ -1,7 +1,6 @@
 """Define the piece in which every table is read, whatever it came from: some rows, as Arrow columns."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Self, TypeVar
 
 import numpy as np
@@ -76,11 +75,9 @@ class Chunk(Record, frozen=True, kw_only=True):
         return to_bools(texts, lambda code: self.place_of_first(codes == code))[codes]
 
 
-def map_on_threads(function: Callable[[_Item], _Value], items: Iterator[_Item]) -> Iterator[_Value]:
+def map_on_threads(function: Callable[[_Item], _Value], items: Iterator[_Item]) -> Generator[_Value, None, None]:
     """Yield the value of each item in order, with a few worked out at a time. Arrow lets go of the GIL."""
-    n_at_once = min(parallel.core_count(), _MOST_AT_ONCE)
-    while group := list(islice(items, n_at_once)):
-        yield from parallel.thread_map(function, group)
+    return parallel.thread_stream(function, items, _MOST_AT_ONCE)
 
 
 def in_one_file(numbers: Ints) -> Ints:

@@ -17,6 +17,8 @@ from detmap.formats.support.sheet import Header
 from detmap.formats.support.text_files import BOM
 
 _BLOCK_BYTES = 1 << 20
+_USUAL_LINE_BYTES = 1 << 12
+_COUNTED_AT_ONCE = 1 << 16  # bytes; fresh memory for a whole block would cost more than the counting
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n|\Z)")
 # A quote inside a quoted cell is doubled, which looks like the end of one piece and the start of another.
 _QUOTED = rb'(?>(?:"[^"]*+")+)'
@@ -43,12 +45,11 @@ def read_blocks(file: OpenFile, header: Header) -> Iterator[Block]:
     line = header.lines + 1
     rest = b""
     while position < file.size:
-        more = file.read(position, position + max(_BLOCK_BYTES, len(rest)))  # a long row doubles what is read
+        more = _read_lines(file, position, max(_BLOCK_BYTES, len(rest)))  # a long row doubles what is read
         position += len(more)
         is_last = position == file.size
         text = quoting.without_leading_spaces(rest + more)
-        # The last byte of a read may be half of a line end.
-        end = quoting.end_of_rows(text, len(text) if is_last else _start_of_line(text, len(text) - 1))
+        end = quoting.end_of_rows(text, len(text) if is_last else _end_of_lines(text))
         if rows := text[:end]:
             n_lines = _count_line_ends(rows)
             if not rows.endswith((b"\n", b"\r")):
@@ -116,22 +117,29 @@ def _start_of_rows(file: OpenFile, header: Header) -> int:
     return last.end()
 
 
-def _start_of_line(text: bytes, position: int) -> int:
-    """Find the start of the line that a byte is in."""
-    if text.startswith(b"\n", position) and text.endswith(b"\r", 0, position):
-        position -= 1
-    return max(text.rfind(b"\n", 0, position), text.rfind(b"\r", 0, position)) + 1
+def _read_lines(file: OpenFile, start: int, n_bytes: int) -> bytes:
+    """Read some bytes, and on to the end of the line if that is near, so that the block is not copied to trim it."""
+    end = min(start + n_bytes, file.size)
+    return file.read(start, end + file.read(end, end + _USUAL_LINE_BYTES).find(b"\n") + 1)
+
+
+def _end_of_lines(text: bytes) -> int:
+    """Find the end of the last whole line. A return in the last byte may be half of a line end."""
+    return max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
 
 
 def _count_line_ends(text: bytes) -> int:
     """Count the line ends of any system. NumPy does it several times faster than ``bytes.count``."""
     codes = np.frombuffer(text, np.uint8)
-    is_end = codes == ord("\n")
-    if b"\r" in text:
-        is_lone_return = codes == ord("\r")
-        is_lone_return[:-1] &= ~is_end[1:]
-        is_end |= is_lone_return
-    return int(np.count_nonzero(is_end))
+    has_returns = b"\r" in text
+    n_ends = 0
+    for start in range(0, len(codes), _COUNTED_AT_ONCE):
+        piece = codes[start : start + _COUNTED_AT_ONCE]
+        n_ends += int(np.count_nonzero(piece == ord("\n")))
+        if has_returns:
+            after_returns = codes.take(start + np.flatnonzero(piece == ord("\r")) + 1, mode="clip")
+            n_ends += int(np.count_nonzero(after_returns != ord("\n")))
+    return n_ends
 
 
 def _broken_row(text: bytes, quoting: _Quoting, path: str, line: int) -> InputError:

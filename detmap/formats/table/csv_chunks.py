@@ -6,6 +6,7 @@ cut as text, and only then is ``pyarrow.compute`` imported, which takes longer t
 
 import re
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
@@ -55,13 +56,15 @@ def read_chunks(
             chunk = _text_chunk(block, header, file.path)
         return chunk.only(~chunk.blank_in(range(len(chunk.cells))))
 
-    chunks = map_on_threads(to_chunk, read_blocks(file, header))
-    first = next(chunks, None)
-    if first is None:
-        cells = [pa.nulls(0, pa.string())] * len(header.titles)
-        first = Chunk(cells=cells, files=[file.path], locations=in_one_file(np.arange(0)))
-    yield first
-    yield from chunks
+    with closing(map_on_threads(to_chunk, read_blocks(file, header))) as chunks:
+        yield next(chunks, _no_rows(header, file.path))
+        yield from chunks
+
+
+def _no_rows(header: Header, path: str) -> Chunk:
+    """Make the chunk of a table that is only a header."""
+    cells = [pa.nulls(0, pa.string())] * len(header.titles)
+    return Chunk(cells=cells, files=[path], locations=in_one_file(np.arange(0)))
 
 
 def _typed_chunk(block: Block, header: Header, types: Sequence[pa.DataType], path: str) -> Chunk | None:
