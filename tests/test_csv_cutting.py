@@ -128,8 +128,8 @@ def test_blocks_of_numbers_and_of_text_make_one_table(tmp_path, monkeypatch, row
     path = tmp_path / "a.csv"
     path.write_text("\n".join([HEADER, *plain, row, *plain, HEADER, *plain]))
     table = detmap.read_ground_truth(path).to_table()
-    boxes = table.select(["file_name", "class", "xmin", "ymin", "xmax", "ymax"]).to_pylist()
-    assert boxes == [{"file_name": "b.jpg", "class": "dog", "xmin": 1, "ymin": 2, "xmax": 3.5, "ymax": 4}] * 16
+    boxes = table.select(["file_name", "class_name", "xmin", "ymin", "xmax", "ymax"]).to_pylist()
+    assert boxes == [{"file_name": "b.jpg", "class_name": "dog", "xmin": 1, "ymin": 2, "xmax": 3.5, "ymax": 4}] * 16
 
 
 @pytest.mark.parametrize("row", ["a.jpg,cat,1,2,wide,4", 'a.jpg,"cat"s,1,2,3,4', "a.jpg,cat,1,2,3,4,5"])

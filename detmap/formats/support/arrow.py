@@ -73,7 +73,8 @@ def is_blank(column: pa.Array) -> Bools:
     if pa.types.is_dictionary(column.type):
         blank_entries = is_blank(column.dictionary)
         if blank_entries.any():
-            blank |= blank_entries.take(to_numpy(column.indices, np.int64), mode="clip")  # a null's is arbitrary
+            entries = np.where(blank, 0, to_numpy(column.indices, np.int64))  # that of a null is arbitrary
+            blank |= blank_entries[entries]
     elif is_text(column) and _may_have_blank_text(column):
         import pyarrow.compute as pc
 

@@ -16,7 +16,7 @@ from detmap.formats.support.open_files import HEAD_BYTES, OpenFile
 from detmap.formats.support.sheet import Header
 from detmap.formats.support.text_files import BOM
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 21
 _USUAL_LINE_BYTES = 1 << 12
 _COUNTED_AT_ONCE = 1 << 16  # bytes; fresh memory for a whole block would cost more than the counting
 _LINE = re.compile(rb"[^\r\n]*(\r\n|\r|\n|\Z)")
@@ -80,7 +80,8 @@ class _Quoting:
     def without_leading_spaces(self, text: bytes) -> bytes:
         """Remove the spaces at the start of cells, if they would change how the text is cut."""
         if self.separator == " " or (b'"' in text and b' "' in text):
-            return re.sub(self.leading_spaces, rb"\1", text)
+            kept = re.split(self.leading_spaces, text)  # `re.sub` would call Python for each cell
+            return b"".join(filter(None, kept))
         return text
 
     def first_fault(self, text: bytes, end: int) -> int | None:
