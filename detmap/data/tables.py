@@ -126,6 +126,8 @@ class Images(Record, frozen=True, kw_only=True):
         if not self.numbered:
             keys = [_name_as_key(str(name)) for name in keys]
         order = sorting_order(keys)
+        if order == list(range(len(keys))):
+            return self, np.arange(len(keys), dtype=np.int32)
         moved = np.empty(len(keys), np.int32)
         moved[order] = np.arange(len(keys))
         return self.take(order), moved
