@@ -65,7 +65,7 @@ def confusion_matrix(evaluation: Evaluation) -> Confusion:
     truth = evaluation.aligned.truth
     detections = evaluation.aligned.detections
     shown = evaluation.shown
-    is_fn = evaluation.false_negatives(evaluation.score_threshold)
+    is_fn = evaluation.false_negatives(evaluation.reaches_score)
     is_fp = np.zeros(len(detections), np.bool_)
     is_fp[shown.row[shown.fp]] = True
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from detmap._base.arrays import Array, Ints
+from detmap._base.arrays import Array, Bools, Ints
 from detmap._base.kernels import DROPPED, OVER_CAP
 from detmap.analysis import errors
 from detmap.data import Rows
@@ -16,8 +16,8 @@ TP, FP, FN, IGNORED, BELOW_SCORE, BEYOND_CAP, LEFT_OUT = range(len(OUTCOMES))
 _NO_ROW = -1
 
 
-def of_detections(evaluation: Evaluation, score_threshold: float) -> Ints:
-    """Return each detection's outcome, as a position in `OUTCOMES`."""
+def of_detections(evaluation: Evaluation, reaches_score: Bools | None = None) -> Ints:
+    """Return each detection's outcome, as a position in `OUTCOMES`. By default every score is high enough."""
     rank = evaluation.matches.rank
     outcome = np.full(len(rank), IGNORED, np.int8)
     outcome[rank == OVER_CAP] = BEYOND_CAP
@@ -26,14 +26,15 @@ def of_detections(evaluation: Evaluation, score_threshold: float) -> Ints:
     ranked = evaluation.ranked
     outcome[ranked.row[ranked.tp]] = TP
     outcome[ranked.row[ranked.fp]] = FP
-    outcome[ranked.row[ranked.score < score_threshold]] = BELOW_SCORE
+    if reaches_score is not None:
+        outcome[ranked.row[~reaches_score[ranked.row]]] = BELOW_SCORE
     return outcome
 
 
-def of_objects(evaluation: Evaluation, score_threshold: float) -> Ints:
-    """Return each object's outcome, as a position in `OUTCOMES`."""
+def of_objects(evaluation: Evaluation, reaches_score: Bools | None = None) -> Ints:
+    """Return each object's outcome, as a position in `OUTCOMES`, given which detections reach the score."""
     outcome = np.where(evaluation.matches.objects.counted(), TP, IGNORED)
-    outcome[evaluation.false_negatives(score_threshold)] = FN
+    outcome[evaluation.false_negatives(reaches_score)] = FN
     return outcome
 
 
@@ -70,8 +71,8 @@ def _detection_columns(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str,
     return {
         **_identity_columns(evaluation, detections, kind="detection"),
         "score": detections.scores,
-        "outcome": _spell(OUTCOMES, of_detections(evaluation, evaluation.score_threshold)),
-        "outcome_any_score": _spell(OUTCOMES, of_detections(evaluation, -np.inf)),
+        "outcome": _spell(OUTCOMES, of_detections(evaluation, evaluation.reaches_score)),
+        "outcome_any_score": _spell(OUTCOMES, of_detections(evaluation)),
         "error": _spell_errors(kinds.kind),
         "partner": partner,
         "nearest": nearest,
@@ -92,8 +93,8 @@ def _object_columns(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str, Ar
     return {
         **_identity_columns(evaluation, truth, kind="object"),
         "score": np.full(len(truth), np.nan),
-        "outcome": _spell(OUTCOMES, of_objects(evaluation, evaluation.score_threshold)),
-        "outcome_any_score": _spell(OUTCOMES, of_objects(evaluation, -np.inf)),
+        "outcome": _spell(OUTCOMES, of_objects(evaluation, evaluation.reaches_score)),
+        "outcome_any_score": _spell(OUTCOMES, of_objects(evaluation)),
         "error": _spell_errors(kinds.object_kind),
         "partner": partner,
         "nearest": np.full(len(truth), _NO_ROW),

@@ -76,7 +76,7 @@ def label_mistakes(evaluation: Evaluation, kinds: Kinds) -> list[LabelMistake]:
 def _suspects(evaluation: Evaluation, kinds: Kinds) -> Ints:
     """Find the false positives on no object, or on one that is missed under its own class, by falling score."""
     rows = evaluation.shown.row[evaluation.shown.fp]
-    is_fn = evaluation.false_negatives(evaluation.score_threshold)
+    is_fn = evaluation.false_negatives(evaluation.reaches_score)
     is_suspect = kinds.kind[rows] == BACKGROUND
     has_other_class = kinds.kind[rows] == CLASSIFICATION
     is_suspect[has_other_class] = is_fn[kinds.nearest[rows[has_other_class]]]

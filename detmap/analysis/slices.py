@@ -80,7 +80,7 @@ def _size_slice(evaluation: Evaluation, area_index: int) -> Slice:
     """Return the slice of one area range."""
     protocol = evaluation.protocol
     is_tp, is_fp = evaluation.matches.ranking.outcomes(protocol.operating_index, area_index)
-    reaches_score = evaluation.ranked.score >= evaluation.score_threshold
+    reaches_score = evaluation.reaches_score[evaluation.ranked.row]
     tp = int(np.count_nonzero(is_tp & reaches_score))
     fp = int(np.count_nonzero(is_fp & reaches_score))
     n_objects = int(evaluation.object_counts[area_index].sum())

@@ -13,8 +13,8 @@ _MOST_LISTED = 20  # as many objects or images as someone will look through by h
 
 def gained_and_lost(model: Evaluation, baseline: Evaluation) -> tuple[Bools, Bools]:
     """Mark the objects that only the model finds, and those that only the baseline finds."""
-    missed_now = model.false_negatives(model.score_threshold)
-    missed_before = baseline.false_negatives(baseline.score_threshold)
+    missed_now = model.false_negatives(model.reaches_score)
+    missed_before = baseline.false_negatives(baseline.reaches_score)
     return missed_before & ~missed_now, missed_now & ~missed_before
 
 

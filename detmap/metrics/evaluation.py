@@ -127,12 +127,12 @@ class Evaluation:
         """The matches that are true positives."""
         return true_positives_among(self.partners, self.matches)
 
-    def false_negatives(self, score_threshold: float = -np.inf) -> Bools:
-        """Mark the objects that count, and that no detection of at least this score hits."""
+    def false_negatives(self, among: Bools | None = None) -> Bools:
+        """Mark the objects that count, and that none of some detections hits; by default none of all."""
         pairs = self.true_positives
-        reaches_score = self.aligned.detections.scores[pairs.detection] >= score_threshold
+        hit = pairs.object if among is None else pairs.object[among[pairs.detection]]
         is_fn = self.matches.objects.counted()
-        is_fn[pairs.object[reaches_score]] = False
+        is_fn[hit] = False
         return is_fn
 
     def sweep(self, label: int | None = None, at: Floats | None = None) -> Sweep:
@@ -156,9 +156,14 @@ class Evaluation:
         return operating.choose_score_threshold(self.matches, self.sweep(), self.options)
 
     @cached_property
+    def reaches_score(self) -> Bools:
+        """(N,) which detections reach the score threshold."""
+        return self.aligned.detections.scores >= self.score_threshold
+
+    @cached_property
     def shown(self) -> Ranked:
         """The detections that count at the operating point."""
-        return ranked_detections(self.matches, self.score_threshold).without_ignored()
+        return ranked_detections(self.matches, self.reaches_score).without_ignored()
 
     @cached_property
     def operating_point(self) -> OperatingPoint:

@@ -37,10 +37,10 @@ class Ranked(Record, frozen=True, kw_only=True):
         )
 
 
-def ranked_detections(matches: Matches, score_threshold: float = -np.inf) -> Ranked:
-    """Return the part of the ranking that reaches a score."""
+def ranked_detections(matches: Matches, among: Bools | None = None) -> Ranked:
+    """Return the ranking of some detections, by default of all."""
     scores = matches.aligned.detections.scores
-    places = np.flatnonzero((scores >= score_threshold)[matches.order])
+    places = np.arange(len(matches.order)) if among is None else np.flatnonzero(among[matches.order])
     rows = matches.order.take(places)
     class_sizes = np.diff(np.searchsorted(places, matches.ranking.bounds))
     labels = np.repeat(np.arange(len(class_sizes), dtype=np.int32), class_sizes)

@@ -80,8 +80,8 @@ class _Drawing(Record, frozen=True, kw_only=True):
 def worst_cards(analysis: Analysis, folder: str | None) -> list[Card]:
     """Return the images on which one model does worst, with the most errors first."""
     evaluation = analysis.evaluation
-    outcome = outcomes.of_detections(evaluation, evaluation.score_threshold)
-    missed = evaluation.false_negatives(evaluation.score_threshold)
+    outcome = outcomes.of_detections(evaluation, evaluation.reaches_score)
+    missed = evaluation.false_negatives(evaluation.reaches_score)
     ignored = ~evaluation.matches.objects.counted()
     counts = counts_by_image(evaluation)
     worst = _choose_worst(analysis, false=outcome == outcomes.FP, missed=missed, n_errors=counts.fp + counts.fn)
@@ -127,7 +127,7 @@ def changed_cards(evaluations: Mapping[str, Evaluation], baseline: str, folder: 
     fair_share = N_CHANGED_IN_ALL // max(len(rivals), 1)
     n_images = int(np.clip(fair_share, MIN_CHANGED_FOR_EACH_MODEL, MAX_CHANGED_FOR_EACH_MODEL))
     outcomes_by_model = {
-        name: outcomes.of_detections(evaluation, evaluation.score_threshold) for name, evaluation in evaluations.items()
+        name: outcomes.of_detections(evaluation, evaluation.reaches_score) for name, evaluation in evaluations.items()
     }
 
     drawings = []
