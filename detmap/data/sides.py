@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from detmap._base.arrays import Floats, Ints
+from detmap.data.attributes import Attributes
 from detmap.data.boxes import extents
 from detmap.data.ids import sorted_ids
 from detmap.data.rows import Rows, take_rows
@@ -22,14 +23,17 @@ class TruthRows(Rows, frozen=True, kw_only=True):
     Attributes:
         flags: (N,) the bits CROWD, DIFFICULT, REGION and UNLABELLED.
         image_labels: (M, 3) image, class, and VERIFIED or NOT_EXHAUSTIVE, for LVIS and Open Images.
+        attributes: what else the input says of each object; None if that was not asked for, or cannot be said.
     """
 
     flags: Ints
     image_labels: Ints | None = None
+    attributes: Attributes | None = None
 
     def take(self, rows: Ints) -> Self:
         """Return some objects, over the same tables."""
-        return super().take(rows).replace(flags=take_rows(self.flags, rows))
+        attributes = None if self.attributes is None else self.attributes.take(rows)
+        return super().take(rows).replace(flags=take_rows(self.flags, rows), attributes=attributes)
 
     def relabelled(self, classes: Classes, moved: Ints) -> Self:
         """Return the objects and the image-level labels over another class table."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints
 from detmap._base.records import Record
-from detmap.data import Classes, DetectionRows, Images, PackedShapes, Rows, Shapes, Source, TruthRows
+from detmap.data import Attributes, Classes, DetectionRows, Images, PackedShapes, Rows, Shapes, Source, TruthRows
 from detmap.data.boxes import no_boxes
 from detmap.data.geometry import upright_boxes
 from detmap.data.ids import Id, RawIds, canonical, encode, positions
@@ -48,6 +48,7 @@ class Columns(Record, frozen=True, kw_only=True):
         scores: (N,) for detections.
         flags: (N,) uint8 for objects: the bits CROWD, DIFFICULT, REGION and UNLABELLED. None for no flags.
         areas: (N,) in square pixels, what area ranges go by. NaN, or None for all, for a shape's own area.
+        attributes: what else the input says of each object, if the request is `with_attributes`.
         listed_images: a list of all images, where the input has one apart from its rows. It replaces `images`, and
             a row on an image that it lacks is refused.
         declared_classes: classes that exist whether or not a row has them.
@@ -65,6 +66,7 @@ class Columns(Record, frozen=True, kw_only=True):
     scores: Floats | None = None
     flags: Ints | None = None
     areas: Floats | None = None
+    attributes: Attributes | None = None
     listed_images: Images | None = None
     declared_classes: Collection[Id] = ()
     class_names: dict[Id, str] | None = None
@@ -135,9 +137,8 @@ def _bare_rows(columns: Columns, request: Request) -> Rows:
     if not request.is_truth:
         assert columns.scores is not None, "a reader of detections gives their scores"
         return DetectionRows(**shared, scores=columns.scores)
-    if columns.flags is None:
-        return TruthRows(**shared, flags=np.zeros(len(columns.image), np.uint8))
-    return TruthRows(**shared, flags=columns.flags)
+    flags = np.zeros(len(columns.image), np.uint8) if columns.flags is None else columns.flags
+    return TruthRows(**shared, flags=flags, attributes=columns.attributes)
 
 
 def _shared_fields(columns: Columns, request: Request) -> _SharedFields:

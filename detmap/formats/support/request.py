@@ -19,6 +19,7 @@ class Request(Record, frozen=True, kw_only=True):
         numbering_stated: whether the user said how class ids count, so that names beside them play no part.
         against: the ground truth, when detections are read for it. What it declares helps to read them.
         with_ids: whether to read the id of each annotation too.
+        with_attributes: whether to read the objects' attributes and the images' fields too.
         nothing_else: whether to refuse records that hold more than is read.
     """
 
@@ -29,6 +30,7 @@ class Request(Record, frozen=True, kw_only=True):
     numbering_stated: bool = False
     against: TruthRows | None = None
     with_ids: bool = False
+    with_attributes: bool = False
     nothing_else: bool = False
 
     @property
