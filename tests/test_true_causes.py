@@ -91,6 +91,20 @@ def test_tiny_keypoints_need_the_sizes_that_a_test_set_gives(tmp_path):
     assert json.loads(out.read_text())[0]["keypoints"] == [50, 50, 1, 100, 75, 1]
 
 
+def test_detections_on_a_task_that_nobody_labelled_are_refused_as_such(tmp_path):
+    value = {"x": 0, "y": 0, "width": 10, "height": 10, "rectanglelabels": ["cat"]}
+    region = {"type": "rectanglelabels", "original_width": 100, "original_height": 100, "value": value}
+    tasks = [
+        {"data": {"image": "a.jpg"}, "annotations": [{"result": [region]}]},
+        {"data": {"image": "/data/upload/1/0123abcd-b.jpg"}, "annotations": []},
+    ]
+    truth = save(tmp_path / "tasks.json", tasks)
+    found = {name: FOUND | {"labels": ["cat"]} for name in ("a.jpg", "b.jpg")}
+    with pytest.raises(InputError, match="nobody has labelled this image"):
+        detmap.evaluate(truth, found)
+    assert detmap.evaluate(truth, found, only_images=["a.jpg"], quiet=True).metrics["mAP"] == pytest.approx(1)
+
+
 def named_by(text, folder):
     """Name the class of `TARGET` by a ``classes.csv``."""
     report = detmap.inspect([TARGET], names=save(folder / "classes.csv", text))

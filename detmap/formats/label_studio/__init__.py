@@ -86,7 +86,9 @@ def _read_annotations(entries: Entries, tasks: Iterable[Task], path: str) -> Col
         which = f"{count(len(repeated), 'task')} with several annotations ({first_few(repeated)})"
         message = f"in {which}, only the latest counts. To choose another, mark it as ground truth."
         entries.notice("several-annotations", message)
-    return entries.strokes_to_columns()
+    columns = entries.strokes_to_columns()
+    spellings = unlabelled + _names_before_upload(Images.of_names(unlabelled))
+    return columns.replace(source=columns.source.replace(unlabelled_images=spellings))
 
 
 def _read_predictions(entries: Entries, tasks: Iterable[Task], path: str, request: Request) -> Columns:
