@@ -37,6 +37,7 @@ class Matches(Record, frozen=True, kw_only=True):
         tied: (M,) which places in `order` have the class and score of the one before.
         ranking: the outcomes in that order.
         contenders: (C,) the detection in each row of the ranking's `tp` and `fp`.
+        fp_ranges: (C,) ``~ignored_ranges`` of each contender, as `Ranking.contender` has it for other detections.
         pair_pieces: each contender beside each object that it could take, and (P, L) the thresholds at which
             such a pair is a match, lane by lane.
     """
@@ -51,7 +52,26 @@ class Matches(Record, frozen=True, kw_only=True):
     tied: Bools
     ranking: Ranking
     contenders: Ints
+    fp_ranges: Ints
     pair_pieces: list[tuple[Pairs, Ints]]
+
+    def counting_only(self, chosen: Bools) -> Self:
+        """Return the table in which all but the (G,) chosen objects are ignored, as difficult ones are.
+
+        The ranks and the pairs do not depend on which objects count, so only the pairs are decided again.
+        """
+        objects = self.objects.ignoring(~chosen, len(self.aligned.protocol.area_ranges))
+        fp_ranges = np.empty(len(self.aligned.detections), np.int32)  # the matcher reads only those of contenders
+        fp_ranges[self.contenders] = self.fp_ranges
+        assigner = _Assigner(self.aligned, objects, fp_ranges)
+
+        def decide_again(pairs: Pairs) -> _Outcomes:
+            return assigner.assign(pairs, most_detections=len(self.contenders))
+
+        pieces = [pairs for pairs, _ in self.pair_pieces]
+        outcomes = _Outcomes.join(parallel.thread_map(decide_again, pieces, "matching"))
+        ranking = self.ranking.replace(tp=outcomes.tp, fp=outcomes.fp, object_counts=objects.tally(self.aligned))
+        return self.replace(objects=objects, ranking=ranking, pair_pieces=outcomes.pair_pieces)
 
     def pairs(self) -> tuple[Pairs, Ints]:
         """Return `pair_pieces` in one piece."""
@@ -94,7 +114,7 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
     if objects is None:
         objects = describe_objects(aligned)
     ranker = Ranker(aligned)
-    assigner = _Assigner(aligned, objects, ranker)
+    assigner = _Assigner(aligned, objects, ranker.ranks.contender)
     if finder is None:
         finder = partial(find_pairs, aligned, objects, floor=assigner.lowest_threshold)
 
@@ -102,10 +122,11 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
         # A few images go through all three steps while their boxes are in the cache.
         rows = ranker.rank_within_images(images)
         pairs = finder(rows)
-        return assigner.assign(rows, pairs)
+        return assigner.assign(pairs, most_detections=len(rows))
 
     image_ranges = parallel.split(ranker.by_image.bounds + objects.by_image.bounds)
     outcomes = _Outcomes.join(parallel.thread_map(match_images, image_ranges, "matching"))
+    fp_ranges = ranker.ranks.contender.take(outcomes.contenders)  # which the next step writes over
     order = ranker.rank_within_classes(outcomes.contenders)
     ranking = Ranking(
         bounds=order.bounds,
@@ -126,6 +147,7 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
         tied=order.tied,
         ranking=ranking,
         contenders=outcomes.contenders,
+        fp_ranges=fp_ranges,
         pair_pieces=outcomes.pair_pieces,
     )
 
@@ -152,12 +174,12 @@ class _Outcomes(Record, frozen=True, kw_only=True):
 class _Assigner:
     """Lets detections take objects. Threads share one, each with images of its own."""
 
-    def __init__(self, aligned: Aligned, objects: Objects, ranker: Ranker) -> None:
-        """Start with every object free."""
+    def __init__(self, aligned: Aligned, objects: Objects, fp_ranges: Ints) -> None:
+        """Start with every object free. `fp_ranges` is (N,) ``~ignored_ranges``, which the ranker may still fill."""
         protocol = aligned.protocol
         self._aligned = aligned
         self._objects = objects
-        self._ranker = ranker
+        self._fp_ranges = fp_ranges
         self._rules = MatchRules(
             iou_thresholds=_thresholds_to_reach(protocol),
             ignored_traits=_IGNORED_TRAITS[protocol.flagged],
@@ -173,7 +195,7 @@ class _Assigner:
         """The overlap below which a pair is no match at any threshold."""
         return float(self._rules.iou_thresholds.min())
 
-    def assign(self, rows: Ints, pairs: Pairs) -> _Outcomes:
+    def assign(self, pairs: Pairs, *, most_detections: int) -> _Outcomes:
         """Decide the pairs of some ranked detections, which must be all those of their images."""
         self._pair_counts.append(len(pairs.detection))
         if sum(self._pair_counts) > limits.OVERLAPPING_PAIRS:
@@ -182,9 +204,9 @@ class _Assigner:
             pair_detection=pairs.detection,
             pair_object=pairs.object,
             overlaps=pairs.overlap,
-            most_detections=len(rows),
+            most_detections=most_detections,
             scores=self._aligned.detections.scores,
-            contender=self._ranker.ranks.contender,
+            contender=self._fp_ranges,
             traits=self._objects.traits,
             ignored_in=self._objects.ignored_in,
             rules=self._rules,

@@ -1,5 +1,7 @@
 """Describe the objects as the matcher sees them: which count, and which treat their detections in a special way."""
 
+from typing import Self
+
 import numpy as np
 
 from detmap._base import kernels, limits
@@ -35,6 +37,11 @@ class Objects(Record, frozen=True, kw_only=True):
     def counted(self, area_index: int = 0) -> Bools:
         """Tell which objects count in an area range."""
         return np.asarray(self.ignored_in & (1 << area_index) == 0)
+
+    def ignoring(self, ignored: Bools, n_ranges: int) -> Self:
+        """Return the objects with some more of them ignored in every area range."""
+        every_range = np.uint16((1 << n_ranges) - 1)
+        return self.replace(flagged=self.flagged | ignored, ignored_in=np.where(ignored, every_range, self.ignored_in))
 
     def tally(self, aligned: Aligned, weights: Ints | None = None) -> Ints:
         """Return (A, K) how many count in each area range and class, with each image as often as its weight says."""
