@@ -124,7 +124,7 @@ def load_detections(source: DetectionsSource, truth: TruthRows, protocol: Protoc
 
 def load_to_hold(value: object, options: Options, *, is_truth: bool) -> Loaded[Rows]:
     """Load one side in every geometry that it holds, so that the file or value plays no further part."""
-    request = _request(options, is_truth=is_truth)
+    request = _request(options, is_truth=is_truth).replace(with_attributes=is_truth)  # a later call may need them
     source = truth_source(value) if is_truth else detections_source(value)
     if isinstance(source, Loaded):
         raise InputError(f"This {type(value).__name__} has been read already. Use it as it is.")
@@ -192,6 +192,7 @@ def _request(options: Options, *, is_truth: bool) -> Request:
         options=options.reading,
         rules=options.rules,
         numbering_stated=options.joining.numbering_stated,
+        with_attributes=is_truth and options.needs_attributes,
     )
 
 

@@ -1,12 +1,20 @@
 """What an input says of its objects beside their shapes and classes, such as whether one is occluded."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 
-from detmap._base.arrays import Array, Ints
+from detmap._base.arrays import Array, Bools, Ints
 from detmap._base.records import Record
+
+NO_VALUE = "(none)"  # the name of the value of a row that lacks a field
+
+_TRUTH_VALUES = {"true": True, "false": False}
+_SAME_MEANING = {"true": "1", "1": "true", "false": "0", "0": "false"}  # formats write yes and no either way
+_NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?"  # without leading zeros, as "007" is a code
 
 
 class Attributes(Record, frozen=True, kw_only=True):
@@ -23,9 +31,12 @@ class Attributes(Record, frozen=True, kw_only=True):
 
     @classmethod
     def of_records(cls, records: Sequence[Mapping[str, object]]) -> Self:
-        """Make the columns from a mapping for each row."""
-        fields = dict.fromkeys(field for record in records for field in record)
-        columns = {field: _column(record.get(field) for record in records) for field in fields}
+        """Make the columns from a mapping for each row. A mapping within it gives fields such as ``extra.pose``."""
+        columns: dict[str, Array] = defaultdict(lambda: np.full(len(records), None, object))
+        for row, record in enumerate(records):
+            for field, value in _flat_items(record):
+                columns[field][row] = value
+        columns = dict(columns)
         return cls(n_rows=len(records), columns=columns)
 
     @classmethod
@@ -46,9 +57,71 @@ class Attributes(Record, frozen=True, kw_only=True):
             return self.columns[field]
         return np.full(self.n_rows, None, object)
 
+    def names(self, field: str) -> list[tuple[str, ...]]:
+        """Name each row's values of a field, as `value_name` does. A list of tags gives a row several names."""
+        return list(map(_value_names, self.values_of(field)))
+
+    def rows_by_name(self, field: str) -> dict[str, Ints]:
+        """Return the rows that have each value of a field, by its name, in the order of first use."""
+        rows = defaultdict(list)
+        for row, names in enumerate(self.names(field)):
+            for name in names:
+                rows[name].append(row)
+        return {name: np.array(members, np.int64) for name, members in rows.items()}
+
+    def has_value(self, field: str, value: object) -> Bools:
+        """Tell (N,) which rows have a value that a user names. Here 1 is also true, and 0 is also false."""
+        name = value_name(value)
+        wanted = {name, _SAME_MEANING.get(name, name)}
+        return np.array([not wanted.isdisjoint(names) for names in self.names(field)], np.bool_)
+
     def take(self, rows: Ints) -> Self:
         """Return the attributes of some rows."""
         return self.replace(n_rows=len(rows), columns={field: column[rows] for field, column in self.columns.items()})
+
+
+def value_of_text(text: str) -> object:
+    """Read a value from a format that has only text. It is a bool or a number only if that loses nothing."""
+    text = text.strip()
+    if not text:
+        return None
+    if text.lower() in _TRUTH_VALUES:
+        return _TRUTH_VALUES[text.lower()]
+    if not re.fullmatch(_NUMBER, text):
+        return text
+    if "." not in text:
+        return int(text)
+    number = float(text)
+    return number if number.is_integer() or repr(number) == text else text  # "1.10" may be a version
+
+
+def value_name(value: object) -> str:
+    """Spell one value the same whichever format it is from: ``true``, ``1`` for 1.0 too, ``(none)``, or its text."""
+    if isinstance(value, str):
+        value = value_of_text(value)
+    if value is None or value != value:  # NaN is a data frame's blank
+        return NO_VALUE
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def _value_names(value: object) -> tuple[str, ...]:
+    """Name a value, or each of a list of them once."""
+    if isinstance(value, list):
+        return tuple(dict.fromkeys(map(value_name, value))) or (NO_VALUE,)
+    return (value_name(value),)
+
+
+def _flat_items(record: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield the fields that have a value, and those of nested mappings under dotted names."""
+    for field, value in record.items():
+        if isinstance(value, dict):
+            yield from _flat_items(value, f"{prefix}{field}.")
+        elif value is not None:
+            yield f"{prefix}{field}", value
 
 
 def _column(values: Iterable[object]) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from detmap._base.arrays import Array
 from detmap._base.records import Record
+from detmap.data.attributes import Attributes
 from detmap.data.ids import RawIds
 
 BatchT = TypeVar("BatchT")
@@ -18,7 +19,7 @@ class ColumnBuilder(Generic[BatchT]):
 
     A batch is a `Record` or a dict, and each of its values joins according to its type:
 
-    - arrays, `RawIds` and lists are laid end to end;
+    - arrays, `RawIds`, `Attributes` and lists are laid end to end;
     - whole numbers are counts, and are added up;
     - a `Record` or a dict joins value by value, as a batch does;
     - None adds nothing, and stays None if no batch has more.
@@ -126,6 +127,22 @@ class _GrowingList:
         return self._items
 
 
+class _GrowingAttributes:
+    """Attributes, whose parts need not have the same fields."""
+
+    def __init__(self) -> None:
+        """Start with no rows."""
+        self._parts: list[Attributes] = []
+
+    def add(self, part: Attributes) -> None:
+        """Append some rows."""
+        self._parts.append(part)
+
+    def finish(self) -> Attributes:
+        """Return all rows."""
+        return Attributes.join(self._parts)
+
+
 class _GrowingCount:
     """A sum of whole numbers."""
 
@@ -180,6 +197,8 @@ def _start_growing(value: object, expected_rows: int) -> _Growing[Any]:
         return _ReservedArray(value, expected_rows) if expected_rows else _GrowingArray()
     if isinstance(value, RawIds):
         return _GrowingIds(_start_growing(value.values, expected_rows))
+    if isinstance(value, Attributes):
+        return _GrowingAttributes()
     if isinstance(value, list):
         return _GrowingList()
     if isinstance(value, int):

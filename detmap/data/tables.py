@@ -11,6 +11,7 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints
 from detmap._base.records import Record
+from detmap.data.attributes import Attributes
 from detmap.data.ids import Id, RawId, canonical, sorted_ids, sorting_order
 from detmap.errors import InputError, quote
 
@@ -46,7 +47,7 @@ class Images(Record, frozen=True, kw_only=True):
         complete: whether the format lists every image, also those with no objects.
         folder: where the image files are, if known.
         aliases: other names to try, such as the file names inside per-image label files.
-        records: the image records as a JSON list, for slices by one of their fields.
+        records: the image records as a JSON list, each with its key as ``id``. `fields` reads them.
         unpictured: the keys of label files whose picture is not in the split. Such an image takes part only if
             the detections show that the model saw it.
         vetted: whether label files that stand for no image of their own have been left out already.
@@ -111,6 +112,13 @@ class Images(Record, frozen=True, kw_only=True):
             origin="images",
         )
         return table.replace(records=msgspec.json.encode(entries, enc_hook=_as_json_value))
+
+    def fields(self) -> Attributes:
+        """Return what the input says of each image, such as the weather. Many formats say nothing."""
+        import json  # unlike msgspec, it takes NaN
+
+        by_key = {canonical(record["id"]): record for record in json.loads(self.records or b"[]")}
+        return Attributes.of_records([by_key.get(canonical(key), {}) for key in self.keys])
 
     def title(self, index: int) -> str:
         """Return what to call an image in front of a user."""

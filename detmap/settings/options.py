@@ -305,6 +305,11 @@ class Options(Record, frozen=True, kw_only=True):
     outputs: Annotated[OutputOptions, "Output"] = OutputOptions()
     run: Annotated[RunOptions, "Other"] = RunOptions()
 
+    @property
+    def needs_attributes(self) -> bool:
+        """Whether an option refers to the objects' attributes or the images' fields, which are otherwise not read."""
+        return bool(self.analysis.slice_by)
+
     def with_values(self, **values: object) -> Self:
         """Return a copy with other checked values for some options, whichever groups they are in."""
         groups = {}

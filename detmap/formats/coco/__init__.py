@@ -72,6 +72,7 @@ def _to_columns(path: str, records: RecordColumns, request: Request, traits: For
         scores=records.scores,
         flags=records.flags,
         areas=records.areas,
+        attributes=records.attributes,
     )
 
 

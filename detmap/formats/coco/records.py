@@ -5,12 +5,13 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints
 from detmap._base.kernels import ESCAPE
-from detmap.data import BadRecord
+from detmap.data import Attributes, BadRecord
 from detmap.data.builder import ColumnBuilder
 from detmap.data.geometry import RotatedBoxes
 from detmap.data.ids import RawIds
 from detmap.data.rows import CROWD, DIFFICULT, UNLABELLED
 from detmap.errors import InputError, OtherGeometry, OtherSide
+from detmap.formats.coco.attributes import read_attributes
 from detmap.formats.coco.block import Block
 from detmap.formats.coco.fields import NAME_KEYS, Fields
 from detmap.formats.coco.shapes import ShapeColumns, read_shapes
@@ -32,6 +33,7 @@ class RecordColumns(ShapeColumns, frozen=True, kw_only=True):
         scores: (N,) for results.
         flags: (N,) uint8 for annotations: the bits CROWD, DIFFICULT and UNLABELLED.
         areas: (N,) for annotations, in square pixels. NaN where none is stated.
+        attributes: for annotations, if the request asks for them.
         names: for results, (N,) the values of each key that may name a class or an image. None where one lacks it.
     """
 
@@ -41,6 +43,7 @@ class RecordColumns(ShapeColumns, frozen=True, kw_only=True):
     scores: Floats | None = None
     flags: Ints | None = None
     areas: Floats | None = None
+    attributes: Attributes | None = None
     names: dict[str, RawIds] = msgspec.field(default_factory=dict)
 
     @property
@@ -80,7 +83,10 @@ class RecordReader:
         )
         if self._request.is_truth:
             annotation_id = block.ids("id") if self._request.with_ids else None
-            return columns.replace(flags=_flags(block), areas=block.numbers("area"), annotation_id=annotation_id)
+            attributes = read_attributes(block, text) if self._request.with_attributes else None
+            return columns.replace(
+                flags=_flags(block), areas=block.numbers("area"), annotation_id=annotation_id, attributes=attributes
+            )
         names = {key: block.ids(key) for key in NAME_KEYS if self._fields.is_decoded(key)}
         return columns.replace(scores=block.numbers("score"), names=names)
 

@@ -96,6 +96,7 @@ def _to_columns(batch: Batch, table: Table, plan: ColumnPlan) -> Columns:
         scores=batch.scores,
         flags=batch.flags,
         areas=batch.areas,
+        attributes=batch.attributes,
     )
     return with_classes(columns, batch)
 

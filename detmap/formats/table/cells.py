@@ -7,6 +7,7 @@ import numpy as np
 
 from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
+from detmap.data import Attributes
 from detmap.data.boxes import ROTATED
 from detmap.data.geometry import RotatedBoxes
 from detmap.data.ids import RawIds, pack
@@ -15,6 +16,7 @@ from detmap.errors import InputError
 from detmap.formats.support.arrow import distinct_texts, is_blank, plain_floats, to_ids, to_texts
 from detmap.formats.support.numbers import NUMBER, to_float, to_numbers
 from detmap.formats.support.splits import split_word
+from detmap.formats.table.attributes import read_attributes
 from detmap.formats.table.chunks import Chunk
 from detmap.formats.table.class_column import name_only_class
 from detmap.formats.table.column_plan import ColumnPlan
@@ -40,6 +42,7 @@ class Batch(Record, frozen=True, kw_only=True):
         scores: (N,) for detections.
         flags: (N,)
         areas: (N,) if the table has them; NaN where blank.
+        attributes: those of the N, if the request asks for them.
         splits: the names in the column of splits, also those of rows that are left out. They may repeat.
         n_placeholders: how many rows have a box that stands for no object.
     """
@@ -57,6 +60,7 @@ class Batch(Record, frozen=True, kw_only=True):
     scores: Floats | None
     flags: Ints
     areas: Floats | None
+    attributes: Attributes | None
     splits: list[str]
     n_placeholders: int
 
@@ -104,6 +108,7 @@ class CellConverter:
             flags=self._flags(objects),
             scores=self._scores(objects),
             corners=self._corners(objects),
+            attributes=None if plan.attributes is None else read_attributes(objects, plan.attributes),
             splits=splits,
             n_placeholders=int(has_box.sum() - has_object.sum()),
         )

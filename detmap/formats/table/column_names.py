@@ -58,6 +58,8 @@ _ROTATED_BOX = ("obb", "rbox", "xyxyxyxy", "xywhr", "corners")
 OTHER_SHAPE = (*_MASK, *_OUTLINE, *_ROTATED_BOX, "segments", "keypoints")
 BOX_IN_ONE_CELL = ("xyxy", "bbox", "box", "boundingbox", "xywh")
 
+ROW_NUMBER = re.compile(rf"unnamed\d*|{_PANDAS_INDEX}")
+
 SUBMISSION = "predictionstring"
 
 # Columns that describe an object or a row, and so cannot tell two images apart.

@@ -8,6 +8,7 @@ from detmap._base.records import Record
 from detmap.errors import Notice, OtherSide
 from detmap.formats.support.flags import FLAGS
 from detmap.formats.table import column_names as usual
+from detmap.formats.table.attributes import attribute_columns
 from detmap.formats.table.box_columns import BoxColumns, take_box, take_image_size
 from detmap.formats.table.class_column import take_class
 from detmap.formats.table.column_roles import ColumnPool
@@ -28,6 +29,7 @@ class ColumnPlan(Record, frozen=True, kw_only=True):
         area: what the area ranges go by, for ground truth.
         image_size: the width and the height, or nothing.
         flags: the flag that each column sets.
+        attributes: the position of each attribute by its title, if the request asks for them.
         notices: what was assumed in the choice.
     """
 
@@ -40,6 +42,7 @@ class ColumnPlan(Record, frozen=True, kw_only=True):
     image_size: tuple[int, ...]
     flags: dict[int, int]
     split: int | None
+    attributes: dict[str, int] | None
     notices: tuple[Notice, ...]
 
 
@@ -71,6 +74,7 @@ def plan_columns(table: Table, sample: Sequence[pa.Array]) -> ColumnPlan:
         image_size=image_size,
         flags=flags if table.request.is_truth else {},
         split=split,
+        attributes=attribute_columns(pool, flags) if table.request.with_attributes else None,
         notices=tuple(pool.notices),
     )
 

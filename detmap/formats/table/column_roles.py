@@ -90,6 +90,10 @@ class ColumnPool:
         """Return the names of the columns that have no stated role, and that nothing has taken."""
         return [name for name in self.free if self.has(name)]
 
+    def unused(self) -> list[int]:
+        """Return the positions of the columns that are left over, or that the user has set aside."""
+        return [*(self.free[name] for name in self.left_over()), *self.stated.get(_UNUSED, ())]
+
     def listing(self) -> str:
         """List the titles of the columns, for an error."""
         return first_few([title for title in self.header.titles if title], _TITLES_LISTED)
