@@ -53,15 +53,80 @@ def test_only_the_color_option_decides_the_style_and_width(monkeypatch):
     ("iou", "headline"),
     [
         ("0.5", "mAP 1.000 at IoU 0.5"),
-        ("0.3,0.4,0.6", "mAP 1.000   mAP30 1.000   mAP40 1.000   mAP60 1.000"),
-        ("0.5:0.95", "mAP 1.000   mAP50 1.000   mAP75 1.000"),
-        ("0.3,0.4,0.5,0.6", "mAP 1.000   mAP50 1.000"),
-        ("0.3,0.4,0.6,0.7", "mAP 1.000   mAP30 1.000"),
+        ("0.3,0.4,0.6", "mAP 1.000 over IoU 0.3,0.4,0.6   mAP30 1.000   mAP40 1.000   mAP60 1.000"),
+        ("0.5:0.95", "mAP 1.000 over IoU 0.50:0.95   mAP50 1.000   mAP75 1.000"),
+        ("0.3,0.4,0.5,0.6", "mAP 1.000 over IoU 0.30:0.60:0.10   mAP50 1.000"),
+        ("0.3,0.4,0.6,0.7", "mAP 1.000 over IoU 0.3,0.4,0.6,0.7   mAP30 1.000"),
+        ("0.125:0.275", "mAP 1.000 over IoU 0.125:0.275   mAP12.5 1.000"),
     ],
 )
 def test_the_headline_names_the_thresholds_that_people_quote(iou, headline):
     result = detmap.evaluate(detmap.GroundTruth([0], [0], [BOX]), detmap.Detections([0], [0], [BOX], [1]), iou=iou)
     assert str(result).splitlines()[0] == headline
+
+
+def with_unlabelled_classes(**options):
+    """Find both cats loosely (IoU 0.81), beside one false cat, two dogs and a fox."""
+    truth = detmap.GroundTruth([0, 1], ["cat", "cat"], [[0, 0, 10, 10]] * 2)
+    labels = ["cat", "cat", "cat", "fox", "dog", "dog"]
+    detections = detmap.Detections([0, 1, 0, 0, 0, 1], labels, [BOX] * 6, [0.9, 0.8, 0.7, 0.6, 0.6, 0.6])
+    return detmap.evaluate(truth, detections, score=0.5, **options)
+
+
+@pytest.mark.parametrize(
+    ("iou", "columns", "figures"),
+    [
+        ("0.5:0.95", ["AP", "AP50"], ["0.700", "1.000"]),  # 7 of the 10 thresholds are below 0.81
+        ("0.6,0.9", ["AP", "AP60"], ["0.500", "1.000"]),
+        ("0.5", ["AP"], ["1.000"]),
+    ],
+)
+def test_the_class_table_has_ap_at_the_operating_iou(iou, columns, figures):
+    lines = str(with_unlabelled_classes(iou=iou)).splitlines()
+    header, row = lines[lines.index("Classes") + 1 :][:2]
+    assert header.split() == ["class", "objects", *columns, "TP", "FP", "FN", "precision", "recall", "F1"]
+    assert row.split() == ["cat", "2", *figures, "2", "1", "0", "0.667", "1.000", "0.800"]
+
+
+def test_classes_that_the_labels_lack_fold_into_a_sentence():
+    markdown = with_unlabelled_classes().to_markdown()
+    assert "| dog |" not in markdown
+    # Precision is 2 / 3 without them, and 2 / 6 with them.
+    assert (
+        "Not listed: 2 classes that the labels lack, with 3 FP (dog 2, fox 1). "
+        "That lowers precision from 0.667 to 0.333, and not mAP."
+    ) in markdown
+
+
+def test_only_one_figure_is_called_accuracy():
+    lines = str(with_unlabelled_classes()).splitlines()
+    assert sum("accuracy" in line for line in lines) == 1
+    assert "Accuracy here is TP / (TP + FP + FN)." in lines
+    # Of 2 images times 3 classes, both cats are right, and so is the fox that is not reported.
+    assert "TP 2, FP 3, FN 0, TN 1. The share of right answers is 0.500." in lines
+
+
+def test_a_failed_gate_is_the_first_line():
+    result = with_unlabelled_classes(fail_under={"recall": 0.9, "precision": 0.5, "mAP": 0.8})
+    first, second = str(result).splitlines()[:2]
+    assert first.startswith("FAILED: precision is 0.3333")
+    assert second.startswith("FAILED: mAP is 0.7000")
+    assert result.to_markdown().startswith("## FAILED: precision is 0.3333")
+    assert str(with_unlabelled_classes(fail_under={"recall": 0.9})).startswith("mAP 0.700")
+
+
+def test_a_failed_gate_is_the_first_line_of_a_comparison():
+    models = [SAMPLES / "model_a.json", SAMPLES / "model_b.json"]
+    comparison = detmap.compare(SAMPLES / "truth.json", models, resamples=0, max_drop={"star:AP": 0.01})
+    assert str(comparison).startswith("FAILED: model_b: star:AP fell")
+    assert comparison.to_markdown().startswith("## FAILED: model_b: star:AP fell")
+
+
+def test_many_failed_gates_leave_room_for_the_scores():
+    result = with_unlabelled_classes(fail_under=dict.fromkeys(["mAP", "mAP85", "mAP90", "mAP95", "F1", "precision"], 1))
+    lines = str(result).splitlines()
+    assert lines[5] == "In all, 6 gates failed. They are listed under Gates."
+    assert lines[7].startswith("mAP 0.700")
 
 
 def test_the_summary_speaks_of_keywords_in_python_and_of_flags_in_the_command():

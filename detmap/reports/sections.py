@@ -1,6 +1,7 @@
 """Make the sentences, cells and sections that several kinds of report share."""
 
 import os
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from detmap.errors import count
@@ -8,6 +9,7 @@ from detmap.metrics.documents import by_name
 from detmap.metrics.schema import GateRow, Input, ProtocolRules, TruthCounts
 from detmap.metrics.summary import metrics_of_result
 from detmap.reports.layout import Block, Heading, figure
+from detmap.settings.signature import iou_span
 
 # The figures of the operating point, as keys of a result and as titles of columns.
 OUTCOME_COLUMNS = ("TP", "FP", "FN")
@@ -15,6 +17,7 @@ RATE_COLUMNS = ("precision", "recall", "F1")
 TALLY_COLUMNS = OUTCOME_COLUMNS + RATE_COLUMNS
 
 MAX_HEADLINE_THRESHOLDS = 3  # as many as fit on a line beside mAP
+MAX_FAILURES_FIRST = 5  # more would push the scores off the screen
 _QUOTED_METRICS = ("mAP50", "mAP75")
 
 # The names of a CSV file's columns, and its rows.
@@ -41,6 +44,17 @@ def headline_metrics(protocol: ProtocolRules, names: Container[str]) -> list[str
     if quoted:
         return ["mAP", *quoted]
     return ["mAP", by_iou[0]]
+
+
+def describe_iou(protocol: ProtocolRules) -> str:
+    """Say which thresholds mAP is over, as in ``at IoU 0.5``, ``over IoU 0.50:0.95`` or ``over IoU 0.3,0.5``."""
+    thresholds = protocol["iou"]
+    overlap = "OKS" if protocol["iou_type"] == "keypoints" else "IoU"
+    if len(thresholds) == 1:
+        return f"at {overlap} {thresholds[0]:g}"
+    # People quote a span with two decimals.
+    parts = [f"{part}0" if re.fullmatch(r"0\.\d", part) else part for part in iou_span(tuple(thresholds)).split(":")]
+    return f"over {overlap} {':'.join(parts)}"
 
 
 def describe_data(counts: TruthCounts, n_detections: int | None = None) -> str:
@@ -77,6 +91,17 @@ def _describe_names(names: str | None) -> str:
     if names.startswith("/dev/"):  # the last part of a pipe's path is a bare number
         return f"names from {names}"
     return f"names from {os.path.basename(names)}"
+
+
+def failure_blocks(messages: Sequence[str]) -> Iterator[Block]:
+    """Open a report with the messages of the gates that failed, if any did."""
+    if not messages:
+        return
+    first, *others = [f"FAILED: {message}" for message in messages[:MAX_FAILURES_FIRST]]
+    yield Heading(text=first)
+    yield from others
+    if len(messages) > MAX_FAILURES_FIRST:
+        yield f"In all, {len(messages):,} gates failed. They are listed under Gates."
 
 
 def gate_blocks(gates: Sequence[GateRow]) -> Iterator[Block]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from detmap._phrasing import for_the_caller
 from detmap.data.geometry import GEOMETRIES
+from detmap.errors import count
+from detmap.metrics.counts import tally
 from detmap.metrics.documents import by_name
 from detmap.metrics.schema import ClassRow, Summary
 from detmap.metrics.summary import metrics_of_result
@@ -13,11 +15,13 @@ from detmap.reports.sections import (
     TALLY_COLUMNS,
     CsvTable,
     describe_data,
+    describe_iou,
     describe_reading,
     figure_cells,
     gate_blocks,
     headline_metrics,
 )
+from detmap.settings.parsing import threshold_name
 
 CLASS_COLUMNS = ("objects", "AP", *TALLY_COLUMNS)
 
@@ -25,6 +29,7 @@ CLASS_COLUMNS = ("objects", "AP", *TALLY_COLUMNS)
 MAX_CLASSES_LISTED = 100
 N_BEST_CLASSES = 10
 N_WORST_CLASSES = 20
+MAX_UNLABELLED_NAMED = 3  # of the classes that the labels lack
 
 
 def blocks(result: Summary, *, all_classes: bool = False) -> list[Block]:
@@ -35,7 +40,9 @@ def blocks(result: Summary, *, all_classes: bool = False) -> list[Block]:
     parts += _size_blocks(result)
     parts += _cap_blocks(result)
     parts += _operating_point_blocks(result)
+    parts += _image_level_blocks(result)
     parts += _class_blocks(result, all_classes=all_classes)
+    parts += _unlabelled_class_blocks(result)
     if "errors" in result:
         parts += explanation.blocks(result)
     parts += gate_blocks(result.get("gates", []))
@@ -45,10 +52,7 @@ def blocks(result: Summary, *, all_classes: bool = False) -> list[Block]:
 def _opening_blocks(result: Summary) -> Iterator[Block]:
     """Give the headline, and say what was scored and how it was read."""
     protocol = result["protocol"]
-    headline = _metrics_in_a_line(result, headline_metrics(protocol, result["metrics"]))
-    if len(protocol["iou"]) == 1:
-        headline += f" at IoU {protocol['iou'][0]:g}"
-    yield Heading(text=headline)
+    yield Heading(text=_headline(result))
     yield result["signature"]
     yield describe_data(result["counts"], result["counts"]["detections"])
     yield f"Ground truth: {describe_reading(result['inputs']['truth'])}"
@@ -61,6 +65,15 @@ def _opening_blocks(result: Summary) -> Iterator[Block]:
         yield for_the_caller(
             f"Scored as {scored}. For the {unused} in the detections, use --iou-type {other_geometry}."
         )
+
+
+def _headline(result: Summary) -> str:
+    """Return a line such as ``mAP 0.317 over IoU 0.50:0.95   mAP50 0.599``. Many tools call the latter mAP."""
+    overall, *quoted = headline_metrics(result["protocol"], result["metrics"])
+    headline = f"{_metrics_in_a_line(result, [overall])} {describe_iou(result['protocol'])}"
+    if quoted:
+        headline += f"   {_metrics_in_a_line(result, quoted)}"
+    return headline
 
 
 def _metrics_in_a_line(result: Summary, names: Sequence[str]) -> str:
@@ -108,7 +121,7 @@ def _cap_blocks(result: Summary) -> Iterator[Block]:
 
 
 def _operating_point_blocks(result: Summary) -> Iterator[Block]:
-    """Give the counts and rates at the operating point: pooled, as a mean over the classes, and by image."""
+    """Give the counts and rates at the operating point: pooled, and as a mean over the classes."""
     point = result["operating_point"]
     columns = (*TALLY_COLUMNS, "accuracy")
     pooled = [GEOMETRIES[result["protocol"]["iou_type"]].noun, *figure_cells(point, columns)]
@@ -116,11 +129,18 @@ def _operating_point_blocks(result: Summary) -> Iterator[Block]:
     class_mean = ["class mean"]
     for column in columns:
         class_mean.append(figure(macro[column]) if column in macro else "")
-    image_level = [f"{name} {figure(value)}" for name, value in by_name(point["image_level"]).items()]
 
     yield Heading(text=f"At score {score_text(point['score'])} and IoU {point['iou']:g}")
     yield Table(header=["", *columns], rows=[pooled, class_mean])
-    yield f"Image level: {', '.join(image_level)}"
+    yield "Accuracy here is TP / (TP + FP + FN)."
+
+
+def _image_level_blocks(result: Summary) -> Iterator[Block]:
+    """Give the answers by image under a heading of their own, since their accuracy is not that of the boxes."""
+    answers = result["operating_point"]["image_level"]
+    outcomes = ", ".join(f"{name} {figure(value)}" for name, value in by_name(answers).items() if name != "accuracy")
+    yield Heading(text="Image level: is each class in each image, wherever it lies?")
+    yield f"{outcomes}. The share of right answers is {figure(answers['accuracy'])}."
 
 
 def is_listed(row: ClassRow) -> bool:
@@ -129,27 +149,55 @@ def is_listed(row: ClassRow) -> bool:
 
 
 def _class_blocks(result: Summary, *, all_classes: bool) -> Iterator[Block]:
-    """List the classes in the data set's order, or if there are too many, the best and the worst."""
-    classes = [row for row in result["per_class"] if is_listed(row)]
+    """List the classes that have objects in the data set's order, or if there are too many, the best and the worst."""
+    classes = [row for row in result["per_class"] if row["objects"]]
+    columns = _class_columns(result)
     if all_classes or len(classes) <= MAX_CLASSES_LISTED:
         title = "Classes"
-        rows = _class_rows(classes)
+        rows = _class_rows(classes, columns)
     else:
         title = for_the_caller(f"Classes: the best and the worst of {len(classes):,} (--csv has all)")
-        scored = [row for row in classes if row["objects"]]
         # Of classes with equal AP, one with more objects is the greater worry, and so comes nearer the weak end.
-        scored.sort(key=lambda row: (-(row["AP"] or 0), row["objects"]))
-        best = scored[:N_BEST_CLASSES]
-        worst = scored[N_BEST_CLASSES:][-N_WORST_CLASSES:]
-        gap = ["..."] + [""] * len(CLASS_COLUMNS)
-        rows = [*_class_rows(best), gap, *_class_rows(worst)]
+        classes.sort(key=lambda row: (-(row["AP"] or 0), row["objects"]))
+        gap = ["..."] + [""] * len(columns)
+        best = _class_rows(classes[:N_BEST_CLASSES], columns)
+        worst = _class_rows(classes[-N_WORST_CLASSES:], columns)
+        rows = [*best, gap, *worst]
     yield Heading(text=title)
-    yield Table(header=["class", *CLASS_COLUMNS], rows=rows)
+    yield Table(header=["class", *columns], rows=rows)
 
 
-def _class_rows(classes: Sequence[ClassRow]) -> list[list[str]]:
+def _class_columns(result: Summary) -> list[str]:
+    """Name the class table's figures. An AP over several IoU thresholds has that of the operating point beside it."""
+    columns = list(CLASS_COLUMNS)
+    if len(result["protocol"]["iou"]) > 1:
+        columns.insert(columns.index("AP") + 1, f"AP{threshold_name(result['operating_point']['iou'])}")
+    return columns
+
+
+def _class_rows(classes: Sequence[ClassRow], columns: Sequence[str]) -> list[list[str]]:
     """Format a row of cells for each class."""
-    return [[row["name"], *figure_cells(row, CLASS_COLUMNS)] for row in classes]
+    return [[row["name"], *figure_cells(row, columns)] for row in classes]
+
+
+def _unlabelled_class_blocks(result: Summary) -> Iterator[Block]:
+    """Fold the classes that are reported but have no objects into a sentence on what they cost in precision."""
+    classes = [row for row in result["per_class"] if row["FP"] and not row["objects"]]
+    if not classes:
+        return
+    classes.sort(key=lambda row: -row["FP"])
+    names = ", ".join(f"{row['name']} {row['FP']:,}" for row in classes[:MAX_UNLABELLED_NAMED])
+    if len(classes) > MAX_UNLABELLED_NAMED:
+        names += ", ..."
+    n_fp = sum(row["FP"] for row in classes)
+    lack = "with no object that counts" if result["counts"]["ignored"] else "that the labels lack"
+    sentence = f"Not listed: {count(len(classes), 'class')} {lack}, with {n_fp:,} FP ({names})."
+
+    point = result["operating_point"]
+    without = tally(tp=point["TP"], fp=point["FP"] - n_fp, fn=point["FN"])["precision"]
+    if without:
+        sentence += f" That lowers precision from {figure(without)} to {figure(point['precision'])}, and not mAP."
+    yield sentence
 
 
 def csv_table(result: Summary) -> CsvTable:

@@ -51,7 +51,7 @@ class Reported(ABC):
         """Return the summary that the command line prints."""
         from detmap.reports.terminal import to_terminal
 
-        return to_terminal(self._blocks(all_classes=False), color=color)
+        return to_terminal(self._blocks_after_failures(all_classes=False), color=color)
 
     def to_markdown(self) -> str:
         """Return the summary as Markdown, with every class and the notices."""
@@ -84,12 +84,19 @@ class Reported(ABC):
 
         return layout.to_html(self._blocks_with_notices(all_classes=False))
 
+    def _blocks_after_failures(self, *, all_classes: bool) -> "list[Block]":
+        """Put the gates that failed before all else, since a reader may stop at the first line."""
+        from detmap.reports.sections import failure_blocks
+
+        messages = [gate.message for gate in self.gates if not gate.passed]
+        return [*failure_blocks(messages), *self._blocks(all_classes=all_classes)]
+
     def _blocks_with_notices(self, *, all_classes: bool) -> "list[Block]":
         """Add the notices, for the forms that have no standard error to show them on."""
         from detmap.reports.sections import notice_blocks
 
         messages = [notice.message for notice in self.notices]
-        return [*self._blocks(all_classes=all_classes), *notice_blocks(messages)]
+        return [*self._blocks_after_failures(all_classes=all_classes), *notice_blocks(messages)]
 
     def _protect_inputs(self, method: str, targets: Iterable[StrPath], images: StrPath | None = None) -> None:
         """Refuse to save over anything that was read, or over a picture in `images`."""

@@ -19,7 +19,7 @@ _ROUNDING = 1e-12  # the steps of a linspace differ by less
 
 def signature_of(protocol: "Protocol", usual: "Protocol") -> str:
     """Write the main rules, and every other rule in which the protocol differs from the benchmark's `usual` one."""
-    parts = [protocol.name, protocol.iou_type, f"iou:{_iou_span(protocol.iou)}", protocol.interpolation]
+    parts = [protocol.name, protocol.iou_type, f"iou:{iou_span(protocol.iou)}", protocol.interpolation]
     if protocol.max_detections:
         parts.append(f"max:{','.join(map(str, protocol.max_detections))}")
     spellings = _own_spellings(protocol)
@@ -66,7 +66,7 @@ def _by_name(rule: str, value: object) -> str:
     return f"{name}:{value}"
 
 
-def _iou_span(thresholds: tuple[float, ...]) -> str:
+def iou_span(thresholds: tuple[float, ...]) -> str:
     """Write evenly spaced thresholds as ``first:last``, with the step unless it is COCO's, and others as a list."""
     steps = np.diff(thresholds)
     if len(thresholds) <= 3 or np.ptp(steps) >= _ROUNDING:
