@@ -9,7 +9,6 @@ from support import PUBLIC, codes, datasets, needs_public_data, optional, oracle
 
 import detmap
 from detmap import Detections, GroundTruth, InputError
-from detmap.analysis import errors
 
 TIDECV_KINDS = {
     "Cls": "classification",
@@ -87,10 +86,14 @@ def test_errors_agree_with_tidecv_on_coco(iou_type):
     ],
 )
 def test_the_kind_of_a_false_positive(own_overlap, other_overlap, expected):
-    (kind,) = errors.kind_of_false_positive(
-        own_overlap=np.array([own_overlap]), other_overlap=np.array([other_overlap]), iou_threshold=0.5
+    # An object that lies within the detection overlaps it by its share of the width.
+    own = [0, 0, 100 * own_overlap, 100]
+    other = [0, 0, 100 * other_overlap, 100]
+    truth = GroundTruth(image_ids=[1, 1], boxes=[own, other], labels=[1, 2], box_format="xyxy")
+    detections = Detections(
+        image_ids=[1, 1], boxes=[[0, 0, 100, 100], own], labels=[1, 1], scores=[0.5, 0.9], box_format="xyxy"
     )
-    assert errors.NAMES[kind] == expected
+    assert detmap.evaluate(truth, detections, as_is=True, quiet=True).outcomes()["error"][0] == expected
 
 
 def assert_classes_add_up(result):

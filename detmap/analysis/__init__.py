@@ -3,7 +3,19 @@
 from functools import cached_property
 
 from detmap._base.arrays import Array
-from detmap.analysis import calibration, confusion, error_costs, errors, lrp, outcomes, review, slices, thresholds
+from detmap.analysis import (
+    calibration,
+    confusion,
+    error_costs,
+    errors,
+    lrp,
+    operating_errors,
+    outcomes,
+    review,
+    slices,
+    thresholds,
+)
+from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import Calibration, Errors, Explanation
 from detmap.settings.options import AnalysisOptions
@@ -18,8 +30,18 @@ class Analysis:
         self.options = options
 
     @cached_property
+    def mix_ups(self) -> Pairs:
+        """The objects that are taken for another class at the operating point, each with its detection."""
+        return confusion.find_mix_ups(self.evaluation)
+
+    @cached_property
+    def operating_kinds(self) -> operating_errors.OperatingKinds:
+        """The kind of each false positive and false negative at the operating point."""
+        return operating_errors.classify(self.evaluation, self.mix_ups)
+
+    @cached_property
     def kinds(self) -> errors.Kinds:
-        """The kind of error of each detection and object."""
+        """TIDE's kind of error of each detection and object, over all scores."""
         return errors.classify(self.evaluation)
 
     @cached_property
@@ -30,7 +52,7 @@ class Analysis:
     @cached_property
     def confusion(self) -> confusion.Confusion:
         """The confusion matrix at the operating point."""
-        return confusion.confusion_matrix(self.evaluation)
+        return confusion.confusion_matrix(self.evaluation, self.mix_ups)
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -39,13 +61,14 @@ class Analysis:
 
     def outcomes(self) -> dict[str, Array]:
         """Return every detection and object with its outcome, as columns."""
-        return outcomes.table(self.evaluation, self.kinds)
+        return outcomes.table(self.evaluation, self.kinds, self.operating_kinds)
 
     def to_dict(self) -> Explanation:
         """Return every view as a JSON result holds it."""
         goals = self.evaluation.options
         return Explanation(
             thresholds=thresholds.to_deploy(self.evaluation, goals.min_precision, goals.min_recall),
+            operating_errors=self.operating_kinds.counts(),
             errors=self.errors,
             confusion=self.confusion.to_dict(),
             calibration=self.calibration,

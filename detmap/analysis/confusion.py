@@ -60,16 +60,12 @@ class Confusion(NamedTuple):
         return ConfusionTable(labels=self.labels, matrix=matrix, most_confused=self.most_confused())
 
 
-def confusion_matrix(evaluation: Evaluation) -> Confusion:
-    """Count the true positives, the objects that are taken for another class, and the other errors."""
+def confusion_matrix(evaluation: Evaluation, mixed_up: Pairs) -> Confusion:
+    """Count the true positives, the objects that `find_mix_ups` saw taken for another class, and the other errors."""
     truth = evaluation.aligned.truth
     detections = evaluation.aligned.detections
     shown = evaluation.shown
-    is_fn = evaluation.false_negatives(evaluation.reaches_score)
-    is_fp = np.zeros(len(detections), np.bool_)
-    is_fp[shown.row[shown.fp]] = True
-
-    mixed_up = _find_mix_ups(evaluation, is_fp=is_fp, is_fn=is_fn)
+    is_fp, is_fn = mark_errors(evaluation)
     is_fp[mixed_up.detection] = False
     is_fn[mixed_up.object] = False
 
@@ -87,8 +83,17 @@ def confusion_matrix(evaluation: Evaluation) -> Confusion:
     return Confusion(labels=labels, row=cells // width, column=cells % width, cell=counts)
 
 
-def _find_mix_ups(evaluation: Evaluation, *, is_fp: Bools, is_fn: Bools) -> Pairs:
+def mark_errors(evaluation: Evaluation) -> tuple[Bools, Bools]:
+    """Mark the detections that are false positives at the operating point, and the objects that are false negatives."""
+    shown = evaluation.shown
+    is_fp = np.zeros(len(evaluation.aligned.detections), np.bool_)
+    is_fp[shown.row[shown.fp]] = True
+    return is_fp, evaluation.false_negatives(evaluation.reaches_score)
+
+
+def find_mix_ups(evaluation: Evaluation) -> Pairs:
     """Pair false positives with the false negatives of another class that they overlap."""
+    is_fp, is_fn = mark_errors(evaluation)
     truth = evaluation.aligned.truth
     detections = evaluation.aligned.detections
 

@@ -33,18 +33,6 @@ class Kinds(Record, frozen=True, kw_only=True):
     fixable: Ints
 
 
-class _Closest(Record, frozen=True, kw_only=True):
-    """The object that each of D detections overlaps most.
-
-    Attributes:
-        object: (D,) row in the ground truth. It means nothing where `overlap` is 0.
-        overlap: (D,) from 0 to 1.
-    """
-
-    object: Ints
-    overlap: Floats
-
-
 def classify(evaluation: Evaluation) -> Kinds:
     """Find the kind of error of every false positive and false negative."""
     truth = evaluation.aligned.truth
@@ -60,20 +48,22 @@ def classify(evaluation: Evaluation) -> Kinds:
 
     def judge(pairs: Pairs) -> None:
         """Fill in the false positives of a few images."""
-        is_first_pair = np.diff(pairs.detection, prepend=-1) != 0
-        rows = pairs.detection[is_first_pair]
         is_own_class = detections.label.take(pairs.detection) == truth.label.take(pairs.object)
-        renumbered = pairs.replace(detection=np.cumsum(is_first_pair) - 1)
-        own = _closest(renumbered, is_own_class, len(rows))
-        other = _closest(renumbered, ~is_own_class, len(rows))
+        own = closest(pairs.take(np.flatnonzero(is_own_class)))
+        other = closest(pairs.take(np.flatnonzero(~is_own_class)))
 
-        verdict = kind_of_false_positive(
-            own_overlap=own.overlap, other_overlap=other.overlap, iou_threshold=iou_threshold
-        )
-        is_about_own = (verdict == LOCALIZATION) | (verdict == DUPLICATE)
-        kind[rows] = verdict
-        nearest[rows] = np.select([is_about_own, verdict != BACKGROUND], [own.object, other.object], NONE)
-        overlap[rows] = np.where(is_about_own, own.overlap, other.overlap)
+        def decide(verdict: int, about: Pairs, fits: Bools) -> None:
+            """Give a kind to those detections that a rule fits, with the object that the error is about."""
+            chosen = about.take(np.flatnonzero(fits))
+            kind[chosen.detection] = verdict
+            nearest[chosen.detection] = chosen.object
+            overlap[chosen.detection] = chosen.overlap
+
+        # TIDE's rules from the last to the first, so that the first that fits stays.
+        decide(BOTH, other, other.overlap > BACKGROUND_IOU)
+        decide(DUPLICATE, own, own.overlap >= iou_threshold)  # a better detection took the object
+        decide(CLASSIFICATION, other, other.overlap >= iou_threshold)
+        decide(LOCALIZATION, own, (own.overlap > 0) & (own.overlap <= iou_threshold))
 
     evaluation.matches.each_neighbourhood(is_fp, min(BACKGROUND_IOU, iou_threshold), judge)
 
@@ -84,33 +74,13 @@ def classify(evaluation: Evaluation) -> Kinds:
     return Kinds(kind=kind, nearest=nearest, overlap=overlap, object_kind=object_kind, fixable=fixable)
 
 
-def kind_of_false_positive(*, own_overlap: Floats, other_overlap: Floats, iou_threshold: float) -> Ints:
-    """Apply TIDE's rules, of which the first that fits decides.
-
-    Args:
-        own_overlap: each detection's largest overlap with an object of its class; 0 if that is below BACKGROUND_IOU.
-        other_overlap: the same with an object of another class.
-        iou_threshold: that of a match.
-    """
-    rules = {
-        LOCALIZATION: (own_overlap > 0) & (own_overlap <= iou_threshold),
-        CLASSIFICATION: other_overlap >= iou_threshold,
-        DUPLICATE: own_overlap >= iou_threshold,  # a better detection took the object
-        BOTH: other_overlap > BACKGROUND_IOU,
-    }
-    return np.select(list(rules.values()), list(rules), BACKGROUND)
-
-
-def _closest(pairs: Pairs, chosen: Bools, n_detections: int) -> _Closest:
-    """Find each detection's closest object among some pairs, and of equal ones the first. Detections count from 0."""
-    pairs = pairs.take(np.flatnonzero(chosen))
-    overlap = np.zeros(n_detections)
-    np.maximum.at(overlap, pairs.detection, pairs.overlap)
-
-    best = np.flatnonzero(pairs.overlap == overlap.take(pairs.detection))
-    first_object = np.full(n_detections, np.iinfo(np.int32).max, np.int32)
-    np.minimum.at(first_object, pairs.detection.take(best), pairs.object.take(best))
-    return _Closest(object=first_object, overlap=overlap)
+def closest(pairs: Pairs) -> Pairs:
+    """Keep each detection's pair with the object that it overlaps most, and of equal ones the first."""
+    starts = np.flatnonzero(np.diff(pairs.detection, prepend=-1))
+    most = np.maximum.reduceat(pairs.overlap, starts)
+    is_best = pairs.overlap == most.repeat(np.diff(starts, append=len(pairs.overlap)))
+    candidates = np.where(is_best, pairs.object, np.iinfo(pairs.object.dtype).max)
+    return Pairs(detection=pairs.detection.take(starts), object=np.minimum.reduceat(candidates, starts), overlap=most)
 
 
 def _find_fixable(*, kind: Ints, nearest: Ints, scores: Floats, is_fn: Bools) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 
 from detmap._base.arrays import Array, Bools, Ints
 from detmap._base.kernels import DROPPED, OVER_CAP
-from detmap.analysis import errors
+from detmap.analysis import errors, operating_errors
 from detmap.data import Rows
 from detmap.data.boxes import to_xyxy
 from detmap.metrics import Evaluation
@@ -38,10 +38,17 @@ def of_objects(evaluation: Evaluation, reaches_score: Bools | None = None) -> In
     return outcome
 
 
-def table(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str, Array]:
+def table(
+    evaluation: Evaluation, kinds: errors.Kinds, operating_kinds: operating_errors.OperatingKinds
+) -> dict[str, Array]:
     """Return the detections and then the objects, each in the order of its input."""
-    detections = _in_input_order(_detection_columns(evaluation, kinds))
-    objects = _in_input_order(_object_columns(evaluation, kinds))
+    detections = _detection_columns(evaluation, kinds)
+    detections["operating_error"] = _spell_errors(operating_errors.NAMES, operating_kinds.of_detection)
+    detections = _in_input_order(detections)
+
+    objects = _object_columns(evaluation, kinds)
+    objects["operating_error"] = _spell_errors(operating_errors.NAMES, operating_kinds.of_object)
+    objects = _in_input_order(objects)
     return {name: np.concatenate([detections[name], objects[name]]) for name in detections}
 
 
@@ -73,7 +80,7 @@ def _detection_columns(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str,
         "score": detections.scores,
         "outcome": _spell(OUTCOMES, of_detections(evaluation, evaluation.reaches_score)),
         "outcome_any_score": _spell(OUTCOMES, of_detections(evaluation)),
-        "error": _spell_errors(kinds.kind),
+        "error": _spell_errors(errors.NAMES, kinds.kind),
         "partner": partner,
         "nearest": nearest,
         "iou": iou,
@@ -95,7 +102,7 @@ def _object_columns(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str, Ar
         "score": np.full(len(truth), np.nan),
         "outcome": _spell(OUTCOMES, of_objects(evaluation, evaluation.reaches_score)),
         "outcome_any_score": _spell(OUTCOMES, of_objects(evaluation)),
-        "error": _spell_errors(kinds.object_kind),
+        "error": _spell_errors(errors.NAMES, kinds.object_kind),
         "partner": partner,
         "nearest": np.full(len(truth), _NO_ROW),
         "iou": iou,
@@ -127,6 +134,6 @@ def _spell(words: Sequence[object], codes: Ints) -> Array:
     return np.array(words, object)[codes]
 
 
-def _spell_errors(kinds: Ints) -> Array:
+def _spell_errors(names: Sequence[str], kinds: Ints) -> Array:
     """Name each kind of error. NONE, which is -1, takes the empty word at the end."""
-    return _spell([*errors.NAMES, ""], kinds)
+    return _spell([*names, ""], kinds)

@@ -249,8 +249,19 @@ class Thresholds(TypedDict):
     per_class: list[ClassThresholds]
 
 
+class OperatingErrorCount(TypedDict):
+    """How many of the operating point's false positives and false negatives are of one kind."""
+
+    FP: int
+    FN: int
+
+
+OperatingErrorKind = Literal["classification", "duplicate", "localization", "both", "background", "low_score", "missed"]
+OperatingErrors = dict[OperatingErrorKind, OperatingErrorCount]
+
+
 class ErrorCost(TypedDict):
-    """How many errors of one kind there are, and the mAP that fixing them would gain."""
+    """How many errors of one kind there are over all scores, and the mAP that fixing them would gain."""
 
     count: int
     dAP: float | None
@@ -345,6 +356,7 @@ class Explanation(TypedDict):
     """Every analysis of one model. `slices` go by "size", by the name of a field, or by "groups"."""
 
     thresholds: Thresholds
+    operating_errors: OperatingErrors
     errors: Errors
     confusion: ConfusionTable
     calibration: Calibration
@@ -361,6 +373,7 @@ class Extras(TypedDict, total=False):
     """The keys that options add: those of `Explanation`, the intervals and the gates."""
 
     thresholds: Thresholds
+    operating_errors: OperatingErrors
     errors: Errors
     confusion: ConfusionTable
     calibration: Calibration

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from detmap._phrasing import for_the_caller
 from detmap.metrics.schema import Summary, ThresholdChoice, ThresholdChoices, Thresholds
-from detmap.reports.findings import ERROR_MEANINGS, findings
+from detmap.reports.findings import ERROR_MEANINGS, OPERATING_ERROR_MEANINGS, findings, kinds_by_frequency
 from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure, score_text
 from detmap.reports.sections import OUTCOME_COLUMNS, RATE_COLUMNS, TALLY_COLUMNS, figure_cells
 
@@ -18,12 +18,25 @@ def blocks(result: Summary) -> Iterator[Block]:
     yield Heading(text="Findings")
     for number, finding in enumerate(findings(result), start=1):
         yield f"{number}. {finding}"
+    yield from operating_error_blocks(result)
     yield from threshold_blocks(result)
     yield from _error_blocks(result)
     yield from confusion_blocks(result)
     yield from slice_blocks(result)
     yield from _worst_image_blocks(result)
     yield from mistake_blocks(result)
+
+
+def operating_error_blocks(result: Summary) -> Iterator[Block]:
+    """Split the operating point's false positives and false negatives by kind, with the commonest first."""
+    point = result["operating_point"]
+    rows = []
+    for kind in kinds_by_frequency(result):
+        error = result["operating_errors"][kind]
+        rows.append([kind, OPERATING_ERROR_MEANINGS[kind], figure(error["FP"]), figure(error["FN"])])
+    rows.append(["(all)", "", figure(point["FP"]), figure(point["FN"])])
+    yield Heading(text="Errors at the operating point")
+    yield Table(header=["kind", "meaning", "FP", "FN"], rows=rows, word_columns=(0, 1))
 
 
 def threshold_blocks(result: Summary, *, max_classes: int = MAX_CLASSES_WITH_THRESHOLDS) -> Iterator[Block]:
@@ -63,7 +76,7 @@ def _choice_cells(choice: ThresholdChoice) -> list[str]:
 
 
 def _error_blocks(result: Summary) -> Iterator[Block]:
-    """List the kinds of error, with the costliest first."""
+    """List TIDE's kinds of error, with the costliest first."""
     errors = result["errors"]
     rows = []
     for kind in sorted(errors, key=lambda kind: -(errors[kind]["dAP"] or 0)):
@@ -71,6 +84,7 @@ def _error_blocks(result: Summary) -> Iterator[Block]:
         rows.append([kind, ERROR_MEANINGS[kind], figure(error["count"]), figure(error["dAP"], signed=True)])
     yield Heading(text=f"Errors at IoU {result['operating_point']['iou']:g}, over all scores")
     yield Table(header=["kind", "meaning", "count", "mAP if fixed"], rows=rows, word_columns=(0, 1))
+    yield "These are TIDE's kinds. Like mAP, they cover every detection, also those below the score threshold."
 
     lrp_error = figure(result["lrp"]["oLRP"])
     calibration_error = figure(result["calibration"]["ECE"])

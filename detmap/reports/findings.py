@@ -1,7 +1,7 @@
 """Choose the few things that are most worth knowing about a model, and say each in a sentence."""
 
 from detmap.errors import count
-from detmap.metrics.schema import ErrorKind, Summary
+from detmap.metrics.schema import ErrorKind, OperatingErrorKind, Summary
 from detmap.reports.layout import score_text
 
 N_FINDINGS = 3
@@ -17,14 +17,24 @@ ERROR_MEANINGS: dict[ErrorKind, str] = {
     "background": "nothing there",
     "missed": "object never detected",
 }
+OPERATING_ERROR_MEANINGS: dict[OperatingErrorKind, str] = {
+    "classification": ERROR_MEANINGS["classification"],
+    "duplicate": "object already reported",
+    "localization": ERROR_MEANINGS["localization"],
+    "both": ERROR_MEANINGS["both"],
+    "background": ERROR_MEANINGS["background"],
+    "low_score": "found, but scored too low",
+    "missed": "not found at any score",
+}
 
 
 def findings(result: Summary) -> list[str]:
     """Return the first few findings that apply to an explained result, with the most useful first."""
     candidates = [
-        costliest_error(result),
+        commonest_error(result),
         best_threshold(result),
         weakest_class(result),
+        costliest_error(result),
         size_gap(result),
         miscalibration(result),
     ]
@@ -32,16 +42,41 @@ def findings(result: Summary) -> list[str]:
     return sentences[:N_FINDINGS] or ["No detection hits an object."]
 
 
+def kinds_by_frequency(result: Summary) -> list[OperatingErrorKind]:
+    """List the kinds of error at the operating point, with the commonest first."""
+    errors = result["operating_errors"]
+    # Not their sum, since one wrong class or loose fit is both a false positive and a false negative.
+    return sorted(errors, key=lambda kind: -max(errors[kind]["FP"], errors[kind]["FN"]))
+
+
+def commonest_error(result: Summary) -> str | None:
+    """Name the commonest kind of error at the operating point, if the model reports anything and errs there."""
+    point = result["operating_point"]
+    kind = kinds_by_frequency(result)[0]
+    error = result["operating_errors"][kind]
+    shares = []
+    if error["FN"]:
+        shares.append(f"{error['FN']:,} of {count(point['FN'], 'false negative')}")
+    if error["FP"]:
+        shares.append(f"{error['FP']:,} of {count(point['FP'], 'false positive')}")
+    if not shares or not result["counts"]["detections"]:
+        return None
+    return (
+        f"At the operating point, the commonest error is {kind} ({OPERATING_ERROR_MEANINGS[kind]}): "
+        f"{' and '.join(shares)}."
+    )
+
+
 def costliest_error(result: Summary) -> str | None:
-    """Name the kind of error that costs most mAP, if any costs some."""
+    """Name the kind of error that costs most mAP over all scores, if any costs some."""
     errors = result["errors"]
     kind = max(errors, key=lambda kind: errors[kind]["dAP"] or 0)
     error = errors[kind]
     if not error["dAP"]:
         return None
     return (
-        f"The costliest error is {kind} ({ERROR_MEANINGS[kind]}): fixing those {error['count']:,} would add "
-        f"{error['dAP']:.3f} to mAP at IoU {result['operating_point']['iou']:g}."
+        f"Over all scores, the costliest error is {kind} ({ERROR_MEANINGS[kind]}): fixing those {error['count']:,} "
+        f"would add {error['dAP']:.3f} to mAP at IoU {result['operating_point']['iou']:g}."
     )
 
 

@@ -97,8 +97,13 @@ class Result(Reported, Plotted):
         """Return every analysis, as ``--explain`` adds it to the JSON result."""
         return copy.deepcopy(self._explanation)
 
+    def operating_errors(self) -> schema.OperatingErrors:
+        """Return the ``FP`` and ``FN`` of each kind of error at the operating point. They add up to its FP and FN."""
+        with parallel.using(self._options.run.threads):
+            return self._analysis().operating_kinds.counts()
+
     def errors(self) -> schema.Errors:
-        """Return the ``count`` and ``dAP`` of each of the six kinds of error."""
+        """Return the ``count`` and ``dAP`` of each of TIDE's six kinds of error, over all scores."""
         with parallel.using(self._options.run.threads):
             return copy.deepcopy(self._analysis().errors)
 

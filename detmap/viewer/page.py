@@ -70,6 +70,7 @@ def write_evaluation(analysis: Analysis, result: Summary, path: str | os.PathLik
     tiles = [(name, figure(metrics[name])) for name in headline_metrics(result["protocol"], metrics)]
     tiles += [(name, figure(point[name])) for name in RATE_COLUMNS]
     sections = [
+        explanation.operating_error_blocks(result),
         explanation.threshold_blocks(result, max_classes=MAX_CLASSES_WITH_THRESHOLDS),
         explanation.confusion_blocks(result, max_rows=MAX_PANEL_ROWS),
         explanation.slice_blocks(result),
