@@ -100,6 +100,8 @@ def test_operating_point_and_image_level():
         "recall": 1 / 3,
         "F1": 1 / 3,
         "accuracy": 1 / 5,
+        "FP_per_image": 2 / 3,
+        "by_class": False,
         # The cat has TP 1, FP 1 and FN 1, and the dog no hit.
         "macro": {"precision": 1 / 4, "recall": 1 / 4, "F1": 1 / 4},
         # Of six cells: both cats are reported, the dog of image 1 is not, and one in image 3 is made up.

@@ -48,6 +48,7 @@ WAYS_OF_READING = [
 ]
 ANALYSES = [
     "score",
+    "max_fp_per_image",
     "min_precision",
     "min_recall",
     "explain",

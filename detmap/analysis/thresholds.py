@@ -2,6 +2,7 @@
 
 from detmap.metrics import Evaluation
 from detmap.metrics.documents import unreachable
+from detmap.metrics.goals import Goals
 from detmap.metrics.schema import ClassThresholds, ThresholdChoice, ThresholdChoices, Thresholds
 from detmap.metrics.sweep import Sweep
 
@@ -11,11 +12,11 @@ def to_deploy(evaluation: Evaluation, min_precision: float | None, min_recall: f
 
     def choices(sweep: Sweep) -> ThresholdChoices:
         """Choose among the thresholds of one sweep, for each goal on its own."""
-        chosen = ThresholdChoices(best_f1=_describe(sweep, sweep.choose()))
+        chosen = ThresholdChoices(best_f1=_describe(sweep, sweep.choose(Goals())))
         if min_precision is not None:
-            chosen["at_min_precision"] = _describe(sweep, sweep.choose(min_precision=min_precision))
+            chosen["at_min_precision"] = _describe(sweep, sweep.choose(Goals(min_precision=min_precision)))
         if min_recall is not None:
-            chosen["at_min_recall"] = _describe(sweep, sweep.choose(min_recall=min_recall))
+            chosen["at_min_recall"] = _describe(sweep, sweep.choose(Goals(min_recall=min_recall)))
         return chosen
 
     per_class: list[ClassThresholds] = [

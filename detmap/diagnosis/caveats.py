@@ -14,6 +14,7 @@ from detmap.engine import curves
 from detmap.engine.matching import match
 from detmap.errors import Notice, count
 from detmap.metrics import Evaluation
+from detmap.metrics.goals import Goals
 
 Check = Callable[[Evaluation], Notice | None]
 
@@ -212,18 +213,19 @@ def empty_masks(evaluation: Evaluation) -> Notice | None:
 
 
 def unreachable_goal(evaluation: Evaluation) -> Notice | None:
-    """Notice a wanted precision or recall that no score threshold gives."""
-    options = evaluation.options
-    goals = []
-    if options.min_precision is not None:
-        goals.append(f"precision {options.min_precision:g}")
-    if options.min_recall is not None:
-        goals.append(f"recall {options.min_recall:g}")
-    if not goals or evaluation.sweep().choose(options.min_precision, options.min_recall) is not None:
+    """Notice a wanted precision, recall or budget of false positives that no score threshold with a hit gives."""
+    goals = Goals.of(evaluation.options)
+    if not goals.limits or evaluation.sweep().choose(goals) is not None:
         return None
-    message = f"The goal is unreachable: no score threshold gives {' and '.join(goals)}."
-    if options.fixed_score is None:
-        message += " The operating point is that of the best F1."
+    message = f"The goal is unreachable: no score threshold gives {goals.limits_in_words()}."
+    if evaluation.options.fixed_score is not None:
+        return Notice("unreachable-goal", message)
+    if goals.max_fp_per_image is None:
+        message += f" The operating point is that of the best {goals.f_score}."
+    elif evaluation.sweep().choose(goals.fallback()) is not None:
+        message += f" The operating point is that of the best {goals.f_score} within the budget."
+    else:
+        message += " No hit is within the budget, so the operating point lies above all scores."
     return Notice("unreachable-goal", message)
 
 

@@ -8,6 +8,7 @@ from detmap.engine.align import align
 from detmap.engine.matching import match
 from detmap.errors import Notice
 from detmap.metrics import Evaluation
+from detmap.settings.options import OperatingOptions
 from detmap.settings.protocols import Protocol
 
 
@@ -47,7 +48,7 @@ def _renumbering(
     if options.only_images is not None:  # the list may have been a pipe
         options = options.replace(only_images=list(evaluation.aligned.truth.images.keys))
     matches = match(align(truth, detections, options, protocol))
-    finding = check_corrections(Trials(Evaluation(matches, evaluation.options)))
+    finding = check_corrections(Trials(Evaluation(matches, OperatingOptions())))
     if finding and finding.is_mix_up and finding.explains_classes:
         return finding
     return None

@@ -33,7 +33,12 @@ class OutcomeCounts(Record, frozen=True, kw_only=True):
     @property
     def f1(self) -> Floats:
         """The harmonic mean of precision and recall."""
-        return ratio(2 * self.tp, 2 * self.tp + self.fp + self.fn)
+        return self.f_score(1)
+
+    def f_score(self, beta: float) -> Floats:
+        """Return the harmonic mean in which recall weighs `beta` times as much as precision."""
+        weighted_tp = (1 + beta**2) * self.tp
+        return ratio(weighted_tp, weighted_tp + self.fp + beta**2 * self.fn)
 
     @property
     def accuracy(self) -> Floats:

@@ -13,6 +13,7 @@ from detmap.engine.matching import Matches
 from detmap.engine.pairs import Pairs
 from detmap.errors import InputError, Notice
 from detmap.metrics import operating
+from detmap.metrics.goals import Goals
 from detmap.metrics.per_class import class_rows
 from detmap.metrics.ranked import Ranked, class_span, ranked_detections, true_positives_among
 from detmap.metrics.schema import ClassRow, Counts, OperatingPoint, TruthCounts
@@ -21,6 +22,7 @@ from detmap.metrics.sweep import Sweep, sweep_scores
 from detmap.settings import parsing
 from detmap.settings.options import OperatingOptions
 from detmap.settings.protocols import INTERPOLATIONS
+from detmap.settings.score import ClassScores
 
 if TYPE_CHECKING:
     from detmap.metrics.digests import Digests
@@ -36,6 +38,7 @@ class Evaluation:
         steps: the places at which a precision-recall curve can rise.
         ap_table: AP and recall by area range, class and IoU threshold.
         metrics: the summary metrics by name. An undefined one is None.
+        class_thresholds: (K,) each class's score threshold, if they are stated by class; NaN where none is needed.
         notices: those of the alignment. The diagnoses add theirs.
     """
 
@@ -47,6 +50,13 @@ class Evaluation:
         self.protocol = matches.aligned.protocol
         self.interpolation = INTERPOLATIONS[self.protocol.interpolation]
         self.notices: list[Notice] = matches.aligned.notices
+
+        self.class_thresholds: Floats | None = None
+        if isinstance(options.score, ClassScores):
+            from detmap.metrics.class_scores import thresholds_by_label
+
+            self.class_thresholds, notices = thresholds_by_label(self.aligned, options.score)
+            self.notices += notices
 
         self.object_counts = matches.ranking.object_counts
         self.steps = curves.condense(matches.ranking)
@@ -146,19 +156,24 @@ class Evaluation:
         """The sweep of all classes, which is kept since it sorts every score and several figures need it."""
         return sweep_scores(self.matches)
 
-    # At the operating point, which is the operating IoU and one score threshold.
+    # At the operating point, which is the operating IoU and one score threshold, or one for each class.
 
     @cached_property
-    def score_threshold(self) -> float:
-        """The score threshold of the operating point: as stated, or else chosen by the goals."""
-        if self.options.fixed_score is not None:
-            return self.options.fixed_score
-        return operating.choose_score_threshold(self.matches, self.sweep(), self.options)
+    def score_threshold(self) -> float | None:
+        """The score threshold of the operating point: as stated, or else chosen by the goals. None if by class."""
+        stated = self.options.fixed_score
+        if stated is None:
+            return operating.choose_score_threshold(self.matches, self.sweep(), Goals.of(self.options))
+        return None if isinstance(stated, ClassScores) else stated
 
     @cached_property
     def reaches_score(self) -> Bools:
-        """(N,) which detections reach the score threshold."""
-        return self.aligned.detections.scores >= self.score_threshold
+        """(N,) which detections reach the score threshold that applies to them."""
+        detections = self.aligned.detections
+        if self.class_thresholds is not None:
+            return detections.scores >= self.class_thresholds[detections.label]
+        assert self.score_threshold is not None, "only thresholds by class take its place"
+        return detections.scores >= self.score_threshold
 
     @cached_property
     def shown(self) -> Ranked:
@@ -174,7 +189,11 @@ class Evaluation:
     def per_class(self) -> list[ClassRow]:
         """Each class's AP, outcomes and rates, by label."""
         counts = operating.count_by_class(self.matches, self.shown)
-        return class_rows(names=self.class_names, ap=self.ap_table.ap[0], counts=counts, protocol=self.protocol)
+        rows = class_rows(names=self.class_names, ap=self.ap_table.ap[0], counts=counts, protocol=self.protocol)
+        if self.class_thresholds is not None:
+            for row, threshold in zip(rows, self.class_thresholds):
+                row["score"] = defined(threshold)
+        return rows
 
 
 def count_truth(truth: TruthRows, ignored: Bools) -> TruthCounts:

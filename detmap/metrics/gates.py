@@ -131,8 +131,7 @@ class Gatekeeper:
 
         A threshold that is tuned again would hide a shift in the scores, which breaks a deployed model.
         """
-        options = self._evaluation.options
-        is_stated = any(goal is not None for goal in (options.score, options.min_precision, options.min_recall))
+        is_stated = self._evaluation.options.is_stated
         return figure.is_rate and not is_stated and self._baseline_score is not None
 
     def _measure(self, figure: Figure) -> float:

@@ -1,27 +1,36 @@
-"""The operating point: one score threshold, and what the detector does at it."""
+"""The operating point: one score threshold or one for each class, and what the detector does at it."""
 
 import numpy as np
 
-from detmap._base.arrays import distinct
+from detmap._base.arrays import Floats, distinct
 from detmap.engine.matching import Matches
 from detmap.metrics.counts import OutcomeCounts
+from detmap.metrics.goals import Goals
 from detmap.metrics.ranked import Ranked
 from detmap.metrics.schema import ImageLevel, OperatingPoint
 from detmap.metrics.sweep import Sweep
 from detmap.settings.options import OperatingOptions
+from detmap.settings.score import ClassScores
+from detmap.settings.signature import brief
 
 
-def choose_score_threshold(matches: Matches, sweep: Sweep, options: OperatingOptions) -> float:
-    """Return the best score threshold that meets the goals, or else that of the best F1.
+def choose_score_threshold(matches: Matches, sweep: Sweep, goals: Goals) -> float:
+    """Return the best score threshold that meets the goals, or else that of their fallback.
 
     It is infinite if no detection takes part.
     """
-    best = sweep.choose(options.min_precision, options.min_recall)
-    if best is None:
-        best = sweep.choose()
-    if best is None:  # nothing is hit, so show every false positive
-        return float(matches.aligned.detections.scores[matches.order].min(initial=np.inf))
-    return float(sweep.score[best])
+    best = sweep.choose_or_fall_back(goals)
+    if best is not None:
+        return float(sweep.score[best])
+    scores = matches.aligned.detections.scores[matches.order]
+    if goals.max_fp_per_image is not None and len(scores):
+        return above_all(scores)
+    return float(scores.min(initial=np.inf))  # nothing is hit, so show every false positive
+
+
+def above_all(scores: Floats) -> float:
+    """Return the lowest threshold that none of some scores reaches."""
+    return float(np.nextafter(scores.max(), np.inf))
 
 
 def count_by_class(matches: Matches, shown: Ranked) -> OutcomeCounts:
@@ -33,26 +42,41 @@ def count_by_class(matches: Matches, shown: Ranked) -> OutcomeCounts:
 
 
 def describe_operating_point(
-    matches: Matches, shown: Ranked, score_threshold: float, options: OperatingOptions
+    matches: Matches, shown: Ranked, score_threshold: float | None, options: OperatingOptions
 ) -> OperatingPoint:
-    """Return the operating point as a result holds it, given the detections that count at its score threshold."""
+    """Return the operating point as a result holds it, given the detections that count at its score threshold.
+
+    That threshold is None if each class has its own.
+    """
     protocol = matches.aligned.protocol
     by_class = count_by_class(matches, shown)
+    total = by_class.total()
+    n_images = len(matches.aligned.truth.images.keys)
+    if score_threshold is not None and not np.isfinite(score_threshold):
+        score_threshold = None
     return {
-        "score": score_threshold if np.isfinite(score_threshold) else None,
+        "score": score_threshold,
+        "by_class": isinstance(options.score, ClassScores),
         "chosen_by": _describe_goals(options),
         "iou": protocol.iou[protocol.operating_index],
-        **by_class.total(),
+        **total,
+        "FP_per_image": total["FP"] / n_images if n_images else None,
         "macro": by_class.macro_rates(),
         "image_level": _image_level(matches, shown),
     }
 
 
 def _describe_goals(options: OperatingOptions) -> str:
-    """Say what decided the score threshold."""
-    goals = {"score": options.fixed_score, "min_precision": options.min_precision, "min_recall": options.min_recall}
-    stated = [f"{name}={value}" for name, value in goals.items() if value is not None]
-    return ", ".join(stated) or "best F1"
+    """Say what decided the score threshold. Rates are comparable if this is the same."""
+    goals = Goals.of(options)
+    stated = [f"{name}={value}" for name, value in goals.limits.items()]
+    if isinstance(options.score, ClassScores):
+        stated.insert(0, f"score by class={brief(options.score.entries())}")
+    elif options.fixed_score is not None:
+        stated.insert(0, f"score={options.fixed_score}")
+    elif goals.beta is not None or not stated:
+        stated.insert(0, f"best {goals.f_score}")
+    return ", ".join(stated)
 
 
 def _image_level(matches: Matches, shown: Ranked) -> ImageLevel:

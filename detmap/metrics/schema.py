@@ -159,11 +159,16 @@ class ImageLevel(Outcomes):
 
 
 class OperatingPoint(Tally):
-    """What the model does at one score threshold and one IoU threshold. `score` is None if it has no detections."""
+    """What the model does at its score threshold and one IoU threshold.
+
+    `score` is None if it has no detections, or if the thresholds are `by_class`: each class's row then has its own.
+    """
 
     score: float | None
+    by_class: Usual[bool]
     chosen_by: Usual[str]
     iou: float
+    FP_per_image: Usual[float | None]
     macro: Usual[MacroRates]
     image_level: ImageLevel
 
@@ -173,6 +178,7 @@ class ClassRow(Tally):
 
     name: str
     objects: int
+    score: NotRequired[float | None]
     AP: float | None
     AP25: Usual[float | None]
     AP30: Usual[float | None]

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from detmap._base.arrays import Floats, distinct
+from detmap._base.arrays import Bools, Floats, distinct, ratio
 from detmap._base.records import Record
 from detmap.engine.matching import Matches
 from detmap.metrics.counts import OutcomeCounts
+from detmap.metrics.goals import Goals
 from detmap.metrics.ranked import class_span
 
 
@@ -15,34 +16,54 @@ class Sweep(Record, frozen=True, kw_only=True):
     Attributes:
         score: (S,) the thresholds, rising.
         counts: (S,) the outcomes of the detections that reach each.
+        n_images: how many images were scored.
     """
 
     score: Floats
     counts: OutcomeCounts
+    n_images: int
 
     @property
     def rates(self) -> dict[str, Floats]:
         """Precision, recall and F1 at each threshold, by their names in a result."""
         return {"precision": self.counts.precision, "recall": self.counts.recall, "F1": self.counts.f1}
 
-    def choose(self, min_precision: float | None = None, min_recall: float | None = None) -> int | None:
-        """Find the best threshold that meets the goals, and of equal ones the highest; None if none meets them.
+    @property
+    def fp_per_image(self) -> Floats:
+        """The false positives per image at each threshold."""
+        return ratio(self.counts.fp, np.int64(self.n_images))
 
-        The best has the highest recall at a precision, the highest precision at a recall, or else the highest F1.
-        """
-        precision = self.counts.precision
-        recall = self.counts.recall
-        meets_goals = (precision >= (min_precision or 0)) & (recall >= (min_recall or 0))
+    def meets(self, goals: Goals) -> Bools:
+        """Mark the thresholds that keep the limits."""
+        is_precise = self.counts.precision >= (goals.min_precision or 0)
+        meets_goals: Bools = is_precise & (self.counts.recall >= (goals.min_recall or 0))
+        if goals.max_fp_per_image is not None:
+            meets_goals &= self.fp_per_image <= goals.max_fp_per_image
+        return meets_goals
+
+    def choose(self, goals: Goals) -> int | None:
+        """Find the best threshold that meets the goals, and of equal ones the highest; None if none meets them."""
+        meets_goals = self.meets(goals)
         if not meets_goals.any():
             return None
-        if min_precision is not None and min_recall is None:
-            aim = recall
-        elif min_recall is not None and min_precision is None:
-            aim = precision
-        else:
-            aim = self.counts.f1
+        aim = self._aim(goals)
         is_best = meets_goals & (aim == aim[meets_goals].max())
         return int(np.flatnonzero(is_best)[-1])
+
+    def choose_or_fall_back(self, goals: Goals) -> int | None:
+        """Find the best threshold for the goals, or else for their fallback; None if it allows no hit either."""
+        best = self.choose(goals)
+        return self.choose(goals.fallback()) if best is None else best
+
+    def _aim(self, goals: Goals) -> Floats:
+        """Return what to make the most of: the F-score that is asked for, or else what the limits leave free."""
+        if goals.beta is not None:
+            return self.counts.f_score(goals.beta)
+        limits_fp = goals.min_precision is not None or goals.max_fp_per_image is not None
+        limits_fn = goals.min_recall is not None
+        if limits_fp == limits_fn:
+            return self.counts.f1
+        return self.counts.recall if limits_fp else self.counts.precision
 
 
 def sweep_scores(matches: Matches, label: int | None = None, score_thresholds: Floats | None = None) -> Sweep:
@@ -70,4 +91,5 @@ def sweep_scores(matches: Matches, label: int | None = None, score_thresholds: F
         score_thresholds = distinct(tp_scores)
     tp = len(tp_scores) - np.searchsorted(tp_scores, score_thresholds)
     fp = len(fp_scores) - np.searchsorted(fp_scores, score_thresholds)
-    return Sweep(score=score_thresholds, counts=OutcomeCounts(tp=tp, fp=fp, fn=n_objects - tp))
+    counts = OutcomeCounts(tp=tp, fp=fp, fn=n_objects - tp)
+    return Sweep(score=score_thresholds, counts=counts, n_images=len(matches.aligned.truth.images.keys))

@@ -130,7 +130,8 @@ def _operating_point_blocks(result: Summary) -> Iterator[Block]:
     for column in columns:
         class_mean.append(figure(macro[column]) if column in macro else "")
 
-    yield Heading(text=f"At score {score_text(point['score'])} and IoU {point['iou']:g}")
+    score = "each class's own score" if point["by_class"] else f"score {score_text(point['score'])}"
+    yield Heading(text=f"At {score} and IoU {point['iou']:g}")
     yield Table(header=["", *columns], rows=[pooled, class_mean])
     yield "Accuracy here is TP / (TP + FP + FN)."
 

@@ -53,7 +53,7 @@ NamesValue = StrPath | Iterable[str] | Mapping[int, str] | Mapping[str, str]
 ClassMapValue = StrPath | Mapping[str, int | str | None] | Mapping[int, int | str | None]
 OnlyClassesValue = int | str | Iterable[int | str]
 OnlyImagesValue = StrPath | Iterable[int | str]
-ScoreValue = float | Literal["best-f1"]
+ScoreValue = float | StrPath | Mapping[str, float] | Mapping[int, float] | Mapping[int | str, float]
 GroupsValue = StrPath | Mapping[str, Iterable[int | str]]
 MaxDropValue = str | Iterable[str] | Mapping[str, float]
 
@@ -94,6 +94,7 @@ class EvaluateKeywords(TypedDict, total=False):
     score: ScoreValue | None
     min_precision: float | None
     min_recall: float | None
+    max_fp_per_image: float | None
     explain: bool | None
     slice_by: str | None
     groups: GroupsValue | None
@@ -148,6 +149,7 @@ class CompareKeywords(TypedDict, total=False):
     score: ScoreValue | None
     min_precision: float | None
     min_recall: float | None
+    max_fp_per_image: float | None
     resamples: int | None
     seed: int | None
     baseline: StrPath | None
@@ -295,6 +297,7 @@ class EvaluatorKeywords(TypedDict, total=False):
     score: ScoreValue | None
     min_precision: float | None
     min_recall: float | None
+    max_fp_per_image: float | None
     explain: bool | None
     slice_by: str | None
     groups: GroupsValue | None

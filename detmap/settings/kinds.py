@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from detmap._base import limits
 from detmap._base.records import Record
 from detmap.data.boxes import BOX_FORMATS, check_box_format
-from detmap.settings import parsing
+from detmap.settings import parsing, score
 from detmap.settings.class_map import is_written_out, parse_class_map
 
 
@@ -56,6 +56,7 @@ def _names_a_map_file(text: str) -> bool:
 SWITCH = Kind(parse=parsing.switch, accepts="bool", metavar=None)
 WORD = Kind(parse=str, accepts="str", metavar="NAME")
 SHARE = Kind(parse=parsing.share, accepts="float", metavar="X")
+RATE = Kind(parse=parsing.rate, accepts="float", metavar="X")
 FILE = Kind(parse=parsing.path, accepts="StrPath", metavar="FILE", is_path=_names_a_file)
 FOLDER = Kind(parse=parsing.folder, accepts="StrPath", metavar="DIR", is_path=_names_a_file)
 OUTPUT_FILE = FILE.replace(metavar="PATH")
@@ -65,7 +66,12 @@ IOU_THRESHOLDS = Kind(parse=parsing.iou_thresholds, accepts="float | str | Itera
 CAPS = Kind(parse=parsing.caps, accepts="int | str | Iterable[int]", metavar="LIST")
 AREA_RANGES = Kind(parse=parsing.area_ranges, accepts="str | Mapping[str, str | Sequence[float]]", metavar="LIST")
 SIGMAS = Kind(parse=parsing.sigmas, accepts="str | Iterable[float]", metavar="LIST")
-SCORE_THRESHOLD = Kind(parse=parsing.score_threshold, accepts="float | Literal['best-f1']", metavar="N|best-f1")
+SCORE_THRESHOLD = Kind(
+    parse=score.parse_score,
+    accepts="float | StrPath | Mapping[str, float] | Mapping[int, float] | Mapping[int | str, float]",
+    metavar="N|best-f1|FILE",
+    is_path=score.names_a_file,
+)
 RESAMPLES = whole_number(0, limits.RESAMPLES)
 GATES = Kind(
     parse=parsing.gate_limits, accepts="str | Iterable[str] | Mapping[str, float]", metavar="METRIC=X", repeatable=True

@@ -4,7 +4,7 @@ Flags, config keys, docstrings and the typed keywords of `keywords.py` all come 
 one, run ``python scripts/write_keywords.py``. Inner code is given only the group that it uses.
 """
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from detmap._base import limits
 from detmap._base.records import Record
@@ -14,6 +14,7 @@ from detmap.settings import kinds
 from detmap.settings.class_map import ClassMap
 from detmap.settings.parsing import ColumnRoles, Limits, PathOrValues
 from detmap.settings.protocols import INTERPOLATIONS, PROTOCOLS, AreaRange, Protocol
+from detmap.settings.score import BestF, ClassScores
 
 # The entry points that apply an option. The others refuse it, so that none is swallowed.
 OF_ONE_MODEL = ("evaluate", "Evaluator")
@@ -199,16 +200,28 @@ class OperatingOptions(Record, frozen=True, kw_only=True):
     """The score threshold at which TP, FP and FN are counted."""
 
     score: Annotated[
-        float | Literal["best-f1"] | None,
-        option(kinds.SCORE_THRESHOLD, "The score threshold for TP, FP and FN. By default best-f1."),
+        float | BestF | ClassScores | None,
+        option(
+            kinds.SCORE_THRESHOLD,
+            "The score threshold for TP, FP and FN: a number, best-f1 (the default), best-f2, ..., "
+            "or a JSON file with one for each class.",
+        ),
     ] = None
     min_precision: Annotated[float | None, option(kinds.SHARE, "Take the best recall at this precision.")] = None
     min_recall: Annotated[float | None, option(kinds.SHARE, "Take the best precision at this recall.")] = None
+    max_fp_per_image: Annotated[
+        float | None, option(kinds.RATE, "Take the best recall within this many false positives per image.")
+    ] = None
 
     @property
-    def fixed_score(self) -> float | None:
-        """The score threshold, if the user gave it as a number."""
-        return None if isinstance(self.score, str) else self.score
+    def fixed_score(self) -> float | ClassScores | None:
+        """The score threshold, or each class's, if the user gave it."""
+        return None if isinstance(self.score, BestF) else self.score
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether the user gave a score threshold, or said how to choose one."""
+        return self != OperatingOptions()
 
 
 class AnalysisOptions(Record, frozen=True, kw_only=True):

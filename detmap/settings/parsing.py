@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Literal, SupportsFloat
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -213,14 +213,12 @@ def sigmas(value: object) -> tuple[float, ...]:
     return parsed
 
 
-def score_threshold(value: object) -> float | Literal["best-f1"]:
-    """Parse a number, or the word for the threshold of the best F1."""
-    if str(value).lower() == "best-f1":
-        return "best-f1"
-    try:
-        return number(value)
-    except InputError:
-        raise InputError(f"{quote(value)} is neither a number nor best-f1.") from None
+def rate(value: object) -> float:
+    """Parse a number that is not negative."""
+    parsed = number(value)
+    if parsed < 0:
+        raise InputError(f"{parsed:g} is negative. Give 0 or more.")
+    return parsed
 
 
 def gate_limits(value: object) -> Limits:

@@ -127,9 +127,12 @@ def score_curves(analysis: Analysis, ax: Axes | None = None, *, name: str | int 
     lines = []
     for position, rate in enumerate(captions):
         lines.append(_draw_distinctly(ax, score_thresholds, rates[rate], position=position))
-    if np.isfinite(evaluation.score_threshold):
-        lines.append(ax.axvline(evaluation.score_threshold, color=GREY, linestyle=":"))
-        captions.append(f"operating point, {evaluation.score_threshold:.3g}")
+    marked = evaluation.score_threshold
+    if label is not None and evaluation.class_thresholds is not None:
+        marked = float(evaluation.class_thresholds[label])
+    if marked is not None and np.isfinite(marked):
+        lines.append(ax.axvline(marked, color=GREY, linestyle=":"))
+        captions.append(f"operating point, {marked:.3g}")
 
     ax.set(ylim=(0, TOP), xlabel="score threshold", title=f"{subject} at IoU {evaluation.operating_iou:g}")
     ax.margins(x=0)
