@@ -2,21 +2,23 @@
 
     python scripts/make_samples.py [FOLDER]
 
-All of it comes from one seeded generator, so the order of the draws fixes every file.
+All of it comes from seeded generators, so the order of the draws fixes every file.
 """
 
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 SEED = 7
+OCCLUSION_SEED = 8  # a generator of its own, so that the bars have no say in any box or score
 WIDTH = 480
 HEIGHT = 360
 N_IMAGES = 48
+N_VALIDATION_IMAGES = 24  # the first ones; the others are the test part
 CLASSES = ["circle", "square", "triangle", "diamond", "star"]
 FREQUENCIES = [0.32, 0.26, 0.18, 0.14, 0.10]
 N_CORNERS = {"circle": 40, "square": 4, "triangle": 3, "diamond": 4, "star": 10}
@@ -26,10 +28,16 @@ SMALL_AREA = 32**2  # where COCO's small objects end
 MISS_RATE = 0.03  # for an object that is not small
 DUPLICATE_RATE = 0.2
 MOST_IN_A_SPARSE_SCENE = 4  # objects; it gives the manual a field to slice by
+MOST_IN_DIM_LIGHT = 52  # the mean of the ground's red, green and blue, which are drawn from 35 to 69
+OCCLUSION_RATE = 0.12
+OCCLUSION_RATE_IF_MISSED = 0.55  # by the first model, which so does worse on occluded objects, as a real one would
+BAR_SPAN = (0.35, 0.65)  # the part of an occluded object's height that its bar hides
+BAR_COLOR = (15, 15, 15)
 OVERSAMPLING = 2  # a picture is drawn larger and then reduced, which smooths its edges
 N_COLORS = 48  # a palette keeps the files small
 
 Box = list[int]  # left, top, width, height
+Color = tuple[int, ...]  # red, green, blue
 JsonObject = dict[str, object]
 
 
@@ -56,10 +64,11 @@ MODELS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Object:
-    """A shape that fills its box."""
+    """A shape that fills its box. If it is occluded, a bar lies across it."""
 
     class_name: str
     box: Box
+    occluded: bool = False
 
     def outline(self) -> list[float]:
         """Return the polygon as x, y, x, y, ... in pixels."""
@@ -113,15 +122,37 @@ def place_objects(rng: np.random.Generator) -> list[Object]:
     return objects
 
 
-def save_picture(rng: np.random.Generator, objects: list[Object], path: Path) -> None:
-    """Paint the objects in light greys on a dark ground."""
-    background = rng.integers(35, 70, 3)
-    picture = Image.new("RGB", (OVERSAMPLING * WIDTH, OVERSAMPLING * HEIGHT), tuple(background.tolist()))
-    for shape in objects:
+def choose_colors(rng: np.random.Generator, n_objects: int) -> tuple[Color, list[Color]]:
+    """Draw a dark colour for the ground, and a light grey for each object."""
+    ground = tuple(rng.integers(35, 70, 3).tolist())
+    colors = []
+    for _ in range(n_objects):
         tint = rng.integers(-25, 25, 3)
         color = tint + rng.integers(115, 170)
-        points = [OVERSAMPLING * value for value in shape.outline()]
-        ImageDraw.Draw(picture).polygon(points, fill=tuple(color.tolist()))
+        colors.append(tuple(color.tolist()))
+    return ground, colors
+
+
+def with_occlusion(rng: np.random.Generator, shape: Object, detections: list[JsonObject]) -> Object:
+    """Decide whether an object is occluded. That is likelier if no detection has its centre in the object's box."""
+    boxes = np.array([detection["bbox"] for detection in detections])
+    centres = boxes[:, :2] + boxes[:, 2:] / 2
+    offsets = centres - shape.box[:2]
+    is_detected = ((offsets >= 0) & (offsets <= shape.box[2:])).all(axis=1).any()
+    rate = OCCLUSION_RATE if is_detected else OCCLUSION_RATE_IF_MISSED
+    return replace(shape, occluded=bool(rng.random() < rate))
+
+
+def save_picture(objects: list[Object], ground: Color, colors: list[Color], path: Path) -> None:
+    """Paint the objects on the ground, with a bar across each one that is occluded."""
+    picture = Image.new("RGB", (OVERSAMPLING * WIDTH, OVERSAMPLING * HEIGHT), ground)
+    canvas = ImageDraw.Draw(picture)
+    for shape, color in zip(objects, colors):
+        canvas.polygon([OVERSAMPLING * value for value in shape.outline()], fill=color)
+        if shape.occluded:
+            left, top, width, height = shape.box
+            bar = [left, top + BAR_SPAN[0] * height, left + width, top + BAR_SPAN[1] * height]
+            canvas.rectangle([OVERSAMPLING * value for value in bar], fill=BAR_COLOR)
     picture.reduce(OVERSAMPLING).quantize(N_COLORS).save(path, optimize=True)
 
 
@@ -172,7 +203,8 @@ def voc_xml(file_name: str, objects: list[Object]) -> str:
     for shape in objects:
         left, top, width, height = shape.box
         box = f"<xmin>{left}</xmin><ymin>{top}</ymin><xmax>{left + width}</xmax><ymax>{top + height}</ymax>"
-        lines.append(f"<object><name>{shape.class_name}</name><difficult>0</difficult><bndbox>{box}</bndbox></object>")
+        flags = f"<difficult>0</difficult><occluded>{shape.occluded:d}</occluded>"
+        lines.append(f"<object><name>{shape.class_name}</name>{flags}<bndbox>{box}</bndbox></object>")
     return "<annotation>\n" + "".join(f"  {line}\n" for line in lines) + "</annotation>\n"
 
 
@@ -190,29 +222,48 @@ def save_truth(folder: Path, images: list[JsonObject], annotations: list[JsonObj
     (folder / "names.txt").write_text("".join(f"{class_id(name)}: {name}\n" for name in CLASSES))
 
 
+def save_image_lists(folder: Path, light_by_image: dict[str, str]) -> None:
+    """Write the table of each image's light, and the lists of validation and test images."""
+    rows = [f"{file_name},{light}\n" for file_name, light in light_by_image.items()]
+    (folder / "conditions.csv").write_text("image,light\n" + "".join(rows))
+    lines = [f"{file_name}\n" for file_name in light_by_image]
+    (folder / "val_images.txt").write_text("".join(lines[:N_VALIDATION_IMAGES]))
+    (folder / "test_images.txt").write_text("".join(lines[N_VALIDATION_IMAGES:]))
+
+
 def make_samples(folder: Path) -> None:
     """Write the whole data set into a folder."""
     rng = np.random.default_rng(SEED)
+    occlusion_rng = np.random.default_rng(OCCLUSION_SEED)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     (folder / "voc").mkdir(exist_ok=True)
     images: list[JsonObject] = []
     annotations: list[JsonObject] = []
     results: dict[str, list[JsonObject]] = {name: [] for name in MODELS}
+    light_by_image: dict[str, str] = {}
 
     for image_id in range(1, N_IMAGES + 1):
         file_name = f"{image_id:03d}.png"
         objects = place_objects(rng)
-        save_picture(rng, objects, folder / "images" / file_name)
+        ground, colors = choose_colors(rng, len(objects))
+        detections = {name: detect(rng, objects, model) for name, model in MODELS.items()}
+        objects = [with_occlusion(occlusion_rng, shape, detections["model_a"]) for shape in objects]
+
+        save_picture(objects, ground, colors, folder / "images" / file_name)
+        light_by_image[file_name] = "bright" if np.mean(ground) > MOST_IN_DIM_LIGHT else "dim"
         (folder / "voc" / file_name).with_suffix(".xml").write_text(voc_xml(file_name, objects))
         scene = "busy" if len(objects) > MOST_IN_A_SPARSE_SCENE else "sparse"
         images.append({"id": image_id, "file_name": file_name, "width": WIDTH, "height": HEIGHT, "scene": scene})
         for shape in objects:
             ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": class_id(shape.class_name)}
-            annotations.append({**ids, "bbox": shape.box, "area": shape.area(), "iscrowd": 0})
-        for name, model in MODELS.items():
-            results[name] += [{"image_id": image_id, **record} for record in detect(rng, objects, model)]
+            annotations.append(
+                {**ids, "bbox": shape.box, "area": shape.area(), "iscrowd": 0, "occluded": shape.occluded}
+            )
+        for name, records in detections.items():
+            results[name] += [{"image_id": image_id, **record} for record in records]
 
     save_truth(folder, images, annotations)
+    save_image_lists(folder, light_by_image)
     for name, records in results.items():
         (folder / f"{name}.json").write_text(json_list(records) + "\n")
 

@@ -1,12 +1,12 @@
 <annotation>
   <filename>001.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>102</xmin><ymin>212</ymin><xmax>240</xmax><ymax>329</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>110</xmin><ymin>70</ymin><xmax>227</xmax><ymax>177</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>431</xmin><ymin>247</ymin><xmax>478</xmax><ymax>295</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>422</xmin><ymin>214</ymin><xmax>441</xmax><ymax>233</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>376</xmin><ymin>52</ymin><xmax>402</xmax><ymax>75</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>399</xmin><ymin>122</ymin><xmax>421</xmax><ymax>144</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>69</xmin><ymin>278</ymin><xmax>88</xmax><ymax>297</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>183</xmin><ymin>32</ymin><xmax>207</xmax><ymax>55</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>102</xmin><ymin>212</ymin><xmax>240</xmax><ymax>329</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>110</xmin><ymin>70</ymin><xmax>227</xmax><ymax>177</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>431</xmin><ymin>247</ymin><xmax>478</xmax><ymax>295</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>422</xmin><ymin>214</ymin><xmax>441</xmax><ymax>233</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>376</xmin><ymin>52</ymin><xmax>402</xmax><ymax>75</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>399</xmin><ymin>122</ymin><xmax>421</xmax><ymax>144</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>69</xmin><ymin>278</ymin><xmax>88</xmax><ymax>297</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>183</xmin><ymin>32</ymin><xmax>207</xmax><ymax>55</ymax></bndbox></object>
 </annotation>

@@ -1,15 +1,15 @@
 <annotation>
   <filename>002.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>340</xmin><ymin>298</ymin><xmax>365</xmax><ymax>325</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>325</xmin><ymin>330</ymin><xmax>354</xmax><ymax>358</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>229</xmin><ymin>46</ymin><xmax>351</xmax><ymax>155</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>177</xmin><ymin>186</ymin><xmax>198</xmax><ymax>205</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>168</xmin><ymin>43</ymin><xmax>213</xmax><ymax>89</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>53</xmin><ymin>58</ymin><xmax>73</xmax><ymax>85</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>392</xmin><ymin>68</ymin><xmax>443</xmax><ymax>111</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>144</xmin><ymin>107</ymin><xmax>164</xmax><ymax>124</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>389</xmin><ymin>279</ymin><xmax>431</xmax><ymax>334</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>14</xmin><ymin>162</ymin><xmax>53</xmax><ymax>199</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>82</xmin><ymin>223</ymin><xmax>111</xmax><ymax>249</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>340</xmin><ymin>298</ymin><xmax>365</xmax><ymax>325</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>325</xmin><ymin>330</ymin><xmax>354</xmax><ymax>358</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>229</xmin><ymin>46</ymin><xmax>351</xmax><ymax>155</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>177</xmin><ymin>186</ymin><xmax>198</xmax><ymax>205</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>168</xmin><ymin>43</ymin><xmax>213</xmax><ymax>89</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>53</xmin><ymin>58</ymin><xmax>73</xmax><ymax>85</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>392</xmin><ymin>68</ymin><xmax>443</xmax><ymax>111</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>144</xmin><ymin>107</ymin><xmax>164</xmax><ymax>124</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>389</xmin><ymin>279</ymin><xmax>431</xmax><ymax>334</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>14</xmin><ymin>162</ymin><xmax>53</xmax><ymax>199</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>82</xmin><ymin>223</ymin><xmax>111</xmax><ymax>249</ymax></bndbox></object>
 </annotation>

@@ -1,9 +1,9 @@
 <annotation>
   <filename>003.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>111</xmin><ymin>19</ymin><xmax>226</xmax><ymax>129</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>216</xmin><ymin>139</ymin><xmax>317</xmax><ymax>223</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>365</xmin><ymin>22</ymin><xmax>391</xmax><ymax>45</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>323</xmin><ymin>127</ymin><xmax>405</xmax><ymax>215</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>261</xmin><ymin>257</ymin><xmax>298</xmax><ymax>296</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>111</xmin><ymin>19</ymin><xmax>226</xmax><ymax>129</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>216</xmin><ymin>139</ymin><xmax>317</xmax><ymax>223</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>365</xmin><ymin>22</ymin><xmax>391</xmax><ymax>45</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>323</xmin><ymin>127</ymin><xmax>405</xmax><ymax>215</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>261</xmin><ymin>257</ymin><xmax>298</xmax><ymax>296</ymax></bndbox></object>
 </annotation>

@@ -1,10 +1,10 @@
 <annotation>
   <filename>004.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>14</xmin><ymin>311</ymin><xmax>40</xmax><ymax>335</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>110</xmin><ymin>322</ymin><xmax>139</xmax><ymax>346</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>11</xmin><ymin>64</ymin><xmax>74</xmax><ymax>132</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>71</xmin><ymin>306</ymin><xmax>95</xmax><ymax>326</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>303</xmin><ymin>175</ymin><xmax>335</xmax><ymax>215</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>438</xmin><ymin>276</ymin><xmax>458</xmax><ymax>298</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>14</xmin><ymin>311</ymin><xmax>40</xmax><ymax>335</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>110</xmin><ymin>322</ymin><xmax>139</xmax><ymax>346</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>11</xmin><ymin>64</ymin><xmax>74</xmax><ymax>132</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>71</xmin><ymin>306</ymin><xmax>95</xmax><ymax>326</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>303</xmin><ymin>175</ymin><xmax>335</xmax><ymax>215</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>438</xmin><ymin>276</ymin><xmax>458</xmax><ymax>298</ymax></bndbox></object>
 </annotation>

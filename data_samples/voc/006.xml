@@ -1,9 +1,9 @@
 <annotation>
   <filename>006.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>192</xmin><ymin>258</ymin><xmax>275</xmax><ymax>350</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>384</xmin><ymin>205</ymin><xmax>410</xmax><ymax>227</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>441</xmin><ymin>299</ymin><xmax>464</xmax><ymax>317</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>56</xmin><ymin>168</ymin><xmax>82</xmax><ymax>191</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>348</xmin><ymin>50</ymin><xmax>393</xmax><ymax>99</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>192</xmin><ymin>258</ymin><xmax>275</xmax><ymax>350</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>384</xmin><ymin>205</ymin><xmax>410</xmax><ymax>227</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>441</xmin><ymin>299</ymin><xmax>464</xmax><ymax>317</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>56</xmin><ymin>168</ymin><xmax>82</xmax><ymax>191</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>348</xmin><ymin>50</ymin><xmax>393</xmax><ymax>99</ymax></bndbox></object>
 </annotation>

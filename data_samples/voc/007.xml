@@ -1,9 +1,9 @@
 <annotation>
   <filename>007.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>59</xmin><ymin>94</ymin><xmax>96</xmax><ymax>130</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>312</xmin><ymin>137</ymin><xmax>474</xmax><ymax>311</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>418</xmin><ymin>99</ymin><xmax>446</xmax><ymax>129</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>366</xmin><ymin>79</ymin><xmax>386</xmax><ymax>97</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>162</xmin><ymin>215</ymin><xmax>239</xmax><ymax>286</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>59</xmin><ymin>94</ymin><xmax>96</xmax><ymax>130</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>312</xmin><ymin>137</ymin><xmax>474</xmax><ymax>311</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>418</xmin><ymin>99</ymin><xmax>446</xmax><ymax>129</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>366</xmin><ymin>79</ymin><xmax>386</xmax><ymax>97</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>162</xmin><ymin>215</ymin><xmax>239</xmax><ymax>286</ymax></bndbox></object>
 </annotation>

@@ -1,11 +1,11 @@
 <annotation>
   <filename>010.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>304</xmin><ymin>247</ymin><xmax>396</xmax><ymax>323</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>101</xmin><ymin>107</ymin><xmax>142</xmax><ymax>144</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>164</xmin><ymin>147</ymin><xmax>256</xmax><ymax>243</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>38</xmin><ymin>313</ymin><xmax>70</xmax><ymax>347</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>419</xmin><ymin>216</ymin><xmax>441</xmax><ymax>239</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>291</xmin><ymin>130</ymin><xmax>392</xmax><ymax>208</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>15</xmin><ymin>94</ymin><xmax>49</xmax><ymax>131</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>304</xmin><ymin>247</ymin><xmax>396</xmax><ymax>323</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>101</xmin><ymin>107</ymin><xmax>142</xmax><ymax>144</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>164</xmin><ymin>147</ymin><xmax>256</xmax><ymax>243</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>38</xmin><ymin>313</ymin><xmax>70</xmax><ymax>347</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>419</xmin><ymin>216</ymin><xmax>441</xmax><ymax>239</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>291</xmin><ymin>130</ymin><xmax>392</xmax><ymax>208</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>15</xmin><ymin>94</ymin><xmax>49</xmax><ymax>131</ymax></bndbox></object>
 </annotation>

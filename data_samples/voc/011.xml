@@ -1,11 +1,11 @@
 <annotation>
   <filename>011.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>330</xmin><ymin>251</ymin><xmax>349</xmax><ymax>275</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>233</xmin><ymin>212</ymin><xmax>255</xmax><ymax>236</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>157</xmin><ymin>86</ymin><xmax>182</xmax><ymax>110</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>334</xmin><ymin>122</ymin><xmax>370</xmax><ymax>155</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>412</xmin><ymin>246</ymin><xmax>475</xmax><ymax>298</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>66</xmin><ymin>315</ymin><xmax>97</xmax><ymax>347</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>415</xmin><ymin>123</ymin><xmax>437</xmax><ymax>146</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>330</xmin><ymin>251</ymin><xmax>349</xmax><ymax>275</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>233</xmin><ymin>212</ymin><xmax>255</xmax><ymax>236</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>157</xmin><ymin>86</ymin><xmax>182</xmax><ymax>110</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>334</xmin><ymin>122</ymin><xmax>370</xmax><ymax>155</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>412</xmin><ymin>246</ymin><xmax>475</xmax><ymax>298</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>66</xmin><ymin>315</ymin><xmax>97</xmax><ymax>347</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>415</xmin><ymin>123</ymin><xmax>437</xmax><ymax>146</ymax></bndbox></object>
 </annotation>

@@ -1,12 +1,12 @@
 <annotation>
   <filename>012.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>258</xmin><ymin>218</ymin><xmax>405</xmax><ymax>344</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>206</xmin><ymin>151</ymin><xmax>241</xmax><ymax>184</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>386</xmin><ymin>52</ymin><xmax>406</xmax><ymax>71</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>81</xmin><ymin>175</ymin><xmax>155</xmax><ymax>240</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>301</xmin><ymin>93</ymin><xmax>436</xmax><ymax>208</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>113</xmin><ymin>78</ymin><xmax>169</xmax><ymax>135</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>202</xmin><ymin>218</ymin><xmax>226</xmax><ymax>238</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>308</xmin><ymin>53</ymin><xmax>333</xmax><ymax>76</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>258</xmin><ymin>218</ymin><xmax>405</xmax><ymax>344</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>206</xmin><ymin>151</ymin><xmax>241</xmax><ymax>184</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>386</xmin><ymin>52</ymin><xmax>406</xmax><ymax>71</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>81</xmin><ymin>175</ymin><xmax>155</xmax><ymax>240</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>301</xmin><ymin>93</ymin><xmax>436</xmax><ymax>208</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>113</xmin><ymin>78</ymin><xmax>169</xmax><ymax>135</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>202</xmin><ymin>218</ymin><xmax>226</xmax><ymax>238</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>308</xmin><ymin>53</ymin><xmax>333</xmax><ymax>76</ymax></bndbox></object>
 </annotation>

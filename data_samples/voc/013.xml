@@ -1,11 +1,11 @@
 <annotation>
   <filename>013.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>35</xmin><ymin>11</ymin><xmax>97</xmax><ymax>63</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>379</xmin><ymin>194</ymin><xmax>410</xmax><ymax>230</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>424</xmin><ymin>148</ymin><xmax>464</xmax><ymax>185</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>408</xmin><ymin>270</ymin><xmax>466</xmax><ymax>333</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>322</xmin><ymin>25</ymin><xmax>344</xmax><ymax>47</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>288</xmin><ymin>185</ymin><xmax>367</xmax><ymax>265</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>297</xmin><ymin>53</ymin><xmax>376</xmax><ymax>136</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>35</xmin><ymin>11</ymin><xmax>97</xmax><ymax>63</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>379</xmin><ymin>194</ymin><xmax>410</xmax><ymax>230</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>424</xmin><ymin>148</ymin><xmax>464</xmax><ymax>185</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>408</xmin><ymin>270</ymin><xmax>466</xmax><ymax>333</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>322</xmin><ymin>25</ymin><xmax>344</xmax><ymax>47</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>288</xmin><ymin>185</ymin><xmax>367</xmax><ymax>265</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>297</xmin><ymin>53</ymin><xmax>376</xmax><ymax>136</ymax></bndbox></object>
 </annotation>

@@ -1,10 +1,10 @@
 <annotation>
   <filename>015.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>254</xmin><ymin>55</ymin><xmax>273</xmax><ymax>77</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>254</xmin><ymin>140</ymin><xmax>276</xmax><ymax>160</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>138</xmin><ymin>137</ymin><xmax>153</xmax><ymax>155</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>45</xmin><ymin>251</ymin><xmax>67</xmax><ymax>271</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>158</xmin><ymin>278</ymin><xmax>204</xmax><ymax>327</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>373</xmin><ymin>15</ymin><xmax>395</xmax><ymax>35</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>254</xmin><ymin>55</ymin><xmax>273</xmax><ymax>77</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>254</xmin><ymin>140</ymin><xmax>276</xmax><ymax>160</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>138</xmin><ymin>137</ymin><xmax>153</xmax><ymax>155</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>45</xmin><ymin>251</ymin><xmax>67</xmax><ymax>271</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>158</xmin><ymin>278</ymin><xmax>204</xmax><ymax>327</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>373</xmin><ymin>15</ymin><xmax>395</xmax><ymax>35</ymax></bndbox></object>
 </annotation>

@@ -1,14 +1,14 @@
 <annotation>
   <filename>016.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>127</xmin><ymin>302</ymin><xmax>145</xmax><ymax>318</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>26</xmin><ymin>117</ymin><xmax>49</xmax><ymax>139</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>222</xmin><ymin>296</ymin><xmax>260</xmax><ymax>332</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>76</xmin><ymin>188</ymin><xmax>109</xmax><ymax>217</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>171</xmin><ymin>4</ymin><xmax>229</xmax><ymax>61</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>358</xmin><ymin>109</ymin><xmax>429</xmax><ymax>173</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>275</xmin><ymin>71</ymin><xmax>345</xmax><ymax>137</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>144</xmin><ymin>323</ymin><xmax>175</xmax><ymax>359</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>282</xmin><ymin>211</ymin><xmax>387</xmax><ymax>315</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>191</xmin><ymin>168</ymin><xmax>217</xmax><ymax>193</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>127</xmin><ymin>302</ymin><xmax>145</xmax><ymax>318</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>26</xmin><ymin>117</ymin><xmax>49</xmax><ymax>139</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>222</xmin><ymin>296</ymin><xmax>260</xmax><ymax>332</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>76</xmin><ymin>188</ymin><xmax>109</xmax><ymax>217</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>171</xmin><ymin>4</ymin><xmax>229</xmax><ymax>61</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>358</xmin><ymin>109</ymin><xmax>429</xmax><ymax>173</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>275</xmin><ymin>71</ymin><xmax>345</xmax><ymax>137</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>144</xmin><ymin>323</ymin><xmax>175</xmax><ymax>359</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>282</xmin><ymin>211</ymin><xmax>387</xmax><ymax>315</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>191</xmin><ymin>168</ymin><xmax>217</xmax><ymax>193</ymax></bndbox></object>
 </annotation>

@@ -1,11 +1,11 @@
 <annotation>
   <filename>018.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>63</xmin><ymin>108</ymin><xmax>149</xmax><ymax>201</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>5</xmin><ymin>268</ymin><xmax>87</xmax><ymax>342</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>180</xmin><ymin>173</ymin><xmax>211</xmax><ymax>208</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>359</xmin><ymin>63</ymin><xmax>460</xmax><ymax>184</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>142</xmin><ymin>211</ymin><xmax>297</xmax><ymax>354</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>450</xmin><ymin>196</ymin><xmax>477</xmax><ymax>231</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>89</xmin><ymin>30</ymin><xmax>112</xmax><ymax>52</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>63</xmin><ymin>108</ymin><xmax>149</xmax><ymax>201</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>5</xmin><ymin>268</ymin><xmax>87</xmax><ymax>342</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>180</xmin><ymin>173</ymin><xmax>211</xmax><ymax>208</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>359</xmin><ymin>63</ymin><xmax>460</xmax><ymax>184</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>142</xmin><ymin>211</ymin><xmax>297</xmax><ymax>354</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>450</xmin><ymin>196</ymin><xmax>477</xmax><ymax>231</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>89</xmin><ymin>30</ymin><xmax>112</xmax><ymax>52</ymax></bndbox></object>
 </annotation>

@@ -1,12 +1,12 @@
 <annotation>
   <filename>020.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>38</xmin><ymin>127</ymin><xmax>67</xmax><ymax>158</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>126</xmin><ymin>244</ymin><xmax>148</xmax><ymax>268</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>286</xmin><ymin>63</ymin><xmax>322</xmax><ymax>97</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>39</xmin><ymin>178</ymin><xmax>64</xmax><ymax>202</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>162</xmin><ymin>59</ymin><xmax>203</xmax><ymax>104</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>112</xmin><ymin>168</ymin><xmax>139</xmax><ymax>197</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>148</xmin><ymin>306</ymin><xmax>178</xmax><ymax>336</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>389</xmin><ymin>78</ymin><xmax>415</xmax><ymax>102</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>38</xmin><ymin>127</ymin><xmax>67</xmax><ymax>158</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>126</xmin><ymin>244</ymin><xmax>148</xmax><ymax>268</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>286</xmin><ymin>63</ymin><xmax>322</xmax><ymax>97</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>39</xmin><ymin>178</ymin><xmax>64</xmax><ymax>202</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>162</xmin><ymin>59</ymin><xmax>203</xmax><ymax>104</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>112</xmin><ymin>168</ymin><xmax>139</xmax><ymax>197</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>148</xmin><ymin>306</ymin><xmax>178</xmax><ymax>336</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>389</xmin><ymin>78</ymin><xmax>415</xmax><ymax>102</ymax></bndbox></object>
 </annotation>

@@ -1,10 +1,10 @@
 <annotation>
   <filename>021.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>334</xmin><ymin>75</ymin><xmax>358</xmax><ymax>100</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>422</xmin><ymin>4</ymin><xmax>455</xmax><ymax>37</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>133</xmin><ymin>294</ymin><xmax>149</xmax><ymax>311</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>216</xmin><ymin>217</ymin><xmax>350</xmax><ymax>335</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>90</xmin><ymin>105</ymin><xmax>195</xmax><ymax>226</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>96</xmin><ymin>329</ymin><xmax>119</xmax><ymax>349</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>334</xmin><ymin>75</ymin><xmax>358</xmax><ymax>100</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>422</xmin><ymin>4</ymin><xmax>455</xmax><ymax>37</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>133</xmin><ymin>294</ymin><xmax>149</xmax><ymax>311</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>216</xmin><ymin>217</ymin><xmax>350</xmax><ymax>335</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>90</xmin><ymin>105</ymin><xmax>195</xmax><ymax>226</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>96</xmin><ymin>329</ymin><xmax>119</xmax><ymax>349</ymax></bndbox></object>
 </annotation>

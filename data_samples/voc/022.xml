@@ -1,16 +1,16 @@
 <annotation>
   <filename>022.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>18</xmin><ymin>43</ymin><xmax>133</xmax><ymax>171</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>134</xmin><ymin>66</ymin><xmax>151</xmax><ymax>86</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>190</xmin><ymin>247</ymin><xmax>251</xmax><ymax>315</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>380</xmin><ymin>324</ymin><xmax>410</xmax><ymax>349</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>450</xmin><ymin>215</ymin><xmax>470</xmax><ymax>233</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>293</xmin><ymin>121</ymin><xmax>361</xmax><ymax>199</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>36</xmin><ymin>311</ymin><xmax>59</xmax><ymax>334</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>277</xmin><ymin>24</ymin><xmax>327</xmax><ymax>83</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>153</xmin><ymin>291</ymin><xmax>176</xmax><ymax>318</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>391</xmin><ymin>92</ymin><xmax>428</xmax><ymax>131</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>364</xmin><ymin>228</ymin><xmax>410</xmax><ymax>268</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>203</xmin><ymin>197</ymin><xmax>236</xmax><ymax>237</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>18</xmin><ymin>43</ymin><xmax>133</xmax><ymax>171</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>134</xmin><ymin>66</ymin><xmax>151</xmax><ymax>86</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>190</xmin><ymin>247</ymin><xmax>251</xmax><ymax>315</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>380</xmin><ymin>324</ymin><xmax>410</xmax><ymax>349</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>450</xmin><ymin>215</ymin><xmax>470</xmax><ymax>233</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>293</xmin><ymin>121</ymin><xmax>361</xmax><ymax>199</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>36</xmin><ymin>311</ymin><xmax>59</xmax><ymax>334</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>277</xmin><ymin>24</ymin><xmax>327</xmax><ymax>83</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>153</xmin><ymin>291</ymin><xmax>176</xmax><ymax>318</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>391</xmin><ymin>92</ymin><xmax>428</xmax><ymax>131</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>364</xmin><ymin>228</ymin><xmax>410</xmax><ymax>268</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>203</xmin><ymin>197</ymin><xmax>236</xmax><ymax>237</ymax></bndbox></object>
 </annotation>

@@ -1,9 +1,9 @@
 <annotation>
   <filename>023.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>306</xmin><ymin>309</ymin><xmax>344</xmax><ymax>340</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>168</xmin><ymin>192</ymin><xmax>258</xmax><ymax>276</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>117</xmin><ymin>221</ymin><xmax>146</xmax><ymax>252</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>62</xmin><ymin>63</ymin><xmax>147</xmax><ymax>146</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>381</xmin><ymin>222</ymin><xmax>426</xmax><ymax>266</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>306</xmin><ymin>309</ymin><xmax>344</xmax><ymax>340</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>168</xmin><ymin>192</ymin><xmax>258</xmax><ymax>276</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>117</xmin><ymin>221</ymin><xmax>146</xmax><ymax>252</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>62</xmin><ymin>63</ymin><xmax>147</xmax><ymax>146</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>381</xmin><ymin>222</ymin><xmax>426</xmax><ymax>266</ymax></bndbox></object>
 </annotation>

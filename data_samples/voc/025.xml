@@ -1,11 +1,11 @@
 <annotation>
   <filename>025.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>310</xmin><ymin>189</ymin><xmax>353</xmax><ymax>233</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>38</xmin><ymin>207</ymin><xmax>111</xmax><ymax>282</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>42</xmin><ymin>64</ymin><xmax>106</xmax><ymax>143</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>271</xmin><ymin>34</ymin><xmax>332</xmax><ymax>105</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>190</xmin><ymin>191</ymin><xmax>305</xmax><ymax>283</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>335</xmin><ymin>71</ymin><xmax>355</xmax><ymax>94</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>401</xmin><ymin>139</ymin><xmax>437</xmax><ymax>183</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>310</xmin><ymin>189</ymin><xmax>353</xmax><ymax>233</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>38</xmin><ymin>207</ymin><xmax>111</xmax><ymax>282</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>42</xmin><ymin>64</ymin><xmax>106</xmax><ymax>143</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>271</xmin><ymin>34</ymin><xmax>332</xmax><ymax>105</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>190</xmin><ymin>191</ymin><xmax>305</xmax><ymax>283</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>335</xmin><ymin>71</ymin><xmax>355</xmax><ymax>94</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>401</xmin><ymin>139</ymin><xmax>437</xmax><ymax>183</ymax></bndbox></object>
 </annotation>

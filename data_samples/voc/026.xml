@@ -1,10 +1,10 @@
 <annotation>
   <filename>026.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>134</xmin><ymin>52</ymin><xmax>228</xmax><ymax>163</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>434</xmin><ymin>38</ymin><xmax>465</xmax><ymax>69</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>296</xmin><ymin>52</ymin><xmax>316</xmax><ymax>76</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>205</xmin><ymin>198</ymin><xmax>235</xmax><ymax>237</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>397</xmin><ymin>78</ymin><xmax>439</xmax><ymax>121</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>3</xmin><ymin>227</ymin><xmax>58</xmax><ymax>278</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>134</xmin><ymin>52</ymin><xmax>228</xmax><ymax>163</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>434</xmin><ymin>38</ymin><xmax>465</xmax><ymax>69</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>296</xmin><ymin>52</ymin><xmax>316</xmax><ymax>76</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>205</xmin><ymin>198</ymin><xmax>235</xmax><ymax>237</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>397</xmin><ymin>78</ymin><xmax>439</xmax><ymax>121</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>3</xmin><ymin>227</ymin><xmax>58</xmax><ymax>278</ymax></bndbox></object>
 </annotation>

@@ -1,11 +1,11 @@
 <annotation>
   <filename>027.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>403</xmin><ymin>133</ymin><xmax>467</xmax><ymax>200</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>92</xmin><ymin>158</ymin><xmax>176</xmax><ymax>225</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>62</xmin><ymin>39</ymin><xmax>88</xmax><ymax>65</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>289</xmin><ymin>305</ymin><xmax>336</xmax><ymax>358</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>191</xmin><ymin>5</ymin><xmax>286</xmax><ymax>94</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>111</xmin><ymin>103</ymin><xmax>135</xmax><ymax>127</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>239</xmin><ymin>168</ymin><xmax>279</xmax><ymax>215</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>403</xmin><ymin>133</ymin><xmax>467</xmax><ymax>200</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>92</xmin><ymin>158</ymin><xmax>176</xmax><ymax>225</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>62</xmin><ymin>39</ymin><xmax>88</xmax><ymax>65</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>289</xmin><ymin>305</ymin><xmax>336</xmax><ymax>358</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>191</xmin><ymin>5</ymin><xmax>286</xmax><ymax>94</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>111</xmin><ymin>103</ymin><xmax>135</xmax><ymax>127</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>239</xmin><ymin>168</ymin><xmax>279</xmax><ymax>215</ymax></bndbox></object>
 </annotation>

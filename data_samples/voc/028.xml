@@ -1,9 +1,9 @@
 <annotation>
   <filename>028.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>241</xmin><ymin>314</ymin><xmax>263</xmax><ymax>334</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>329</xmin><ymin>1</ymin><xmax>350</xmax><ymax>23</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>75</xmin><ymin>214</ymin><xmax>203</xmax><ymax>317</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>306</xmin><ymin>243</ymin><xmax>332</xmax><ymax>271</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>101</xmin><ymin>140</ymin><xmax>144</xmax><ymax>178</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>241</xmin><ymin>314</ymin><xmax>263</xmax><ymax>334</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>329</xmin><ymin>1</ymin><xmax>350</xmax><ymax>23</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>75</xmin><ymin>214</ymin><xmax>203</xmax><ymax>317</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>306</xmin><ymin>243</ymin><xmax>332</xmax><ymax>271</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>101</xmin><ymin>140</ymin><xmax>144</xmax><ymax>178</ymax></bndbox></object>
 </annotation>

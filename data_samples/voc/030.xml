@@ -1,11 +1,11 @@
 <annotation>
   <filename>030.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>140</xmin><ymin>129</ymin><xmax>278</xmax><ymax>259</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>428</xmin><ymin>127</ymin><xmax>448</xmax><ymax>149</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>336</xmin><ymin>178</ymin><xmax>462</xmax><ymax>283</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>392</xmin><ymin>35</ymin><xmax>442</xmax><ymax>83</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>267</xmin><ymin>66</ymin><xmax>326</xmax><ymax>121</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>47</xmin><ymin>317</ymin><xmax>78</xmax><ymax>351</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>202</xmin><ymin>61</ymin><xmax>248</xmax><ymax>109</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>140</xmin><ymin>129</ymin><xmax>278</xmax><ymax>259</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>428</xmin><ymin>127</ymin><xmax>448</xmax><ymax>149</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>336</xmin><ymin>178</ymin><xmax>462</xmax><ymax>283</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>392</xmin><ymin>35</ymin><xmax>442</xmax><ymax>83</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>267</xmin><ymin>66</ymin><xmax>326</xmax><ymax>121</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>47</xmin><ymin>317</ymin><xmax>78</xmax><ymax>351</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>202</xmin><ymin>61</ymin><xmax>248</xmax><ymax>109</ymax></bndbox></object>
 </annotation>

@@ -1,10 +1,10 @@
 <annotation>
   <filename>032.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>240</xmin><ymin>175</ymin><xmax>294</xmax><ymax>224</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>102</xmin><ymin>108</ymin><xmax>121</xmax><ymax>126</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>125</xmin><ymin>174</ymin><xmax>154</xmax><ymax>201</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>373</xmin><ymin>41</ymin><xmax>475</xmax><ymax>156</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>93</xmin><ymin>214</ymin><xmax>147</xmax><ymax>264</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>226</xmin><ymin>123</ymin><xmax>265</xmax><ymax>165</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>240</xmin><ymin>175</ymin><xmax>294</xmax><ymax>224</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>102</xmin><ymin>108</ymin><xmax>121</xmax><ymax>126</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>125</xmin><ymin>174</ymin><xmax>154</xmax><ymax>201</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>373</xmin><ymin>41</ymin><xmax>475</xmax><ymax>156</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>93</xmin><ymin>214</ymin><xmax>147</xmax><ymax>264</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>226</xmin><ymin>123</ymin><xmax>265</xmax><ymax>165</ymax></bndbox></object>
 </annotation>

@@ -1,9 +1,9 @@
 <annotation>
   <filename>033.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>321</xmin><ymin>23</ymin><xmax>477</xmax><ymax>166</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>63</xmin><ymin>127</ymin><xmax>204</xmax><ymax>262</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>44</xmin><ymin>36</ymin><xmax>66</xmax><ymax>53</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>255</xmin><ymin>87</ymin><xmax>276</xmax><ymax>105</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>63</xmin><ymin>282</ymin><xmax>144</xmax><ymax>353</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>321</xmin><ymin>23</ymin><xmax>477</xmax><ymax>166</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>63</xmin><ymin>127</ymin><xmax>204</xmax><ymax>262</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>44</xmin><ymin>36</ymin><xmax>66</xmax><ymax>53</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>255</xmin><ymin>87</ymin><xmax>276</xmax><ymax>105</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>63</xmin><ymin>282</ymin><xmax>144</xmax><ymax>353</ymax></bndbox></object>
 </annotation>

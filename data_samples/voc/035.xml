@@ -1,9 +1,9 @@
 <annotation>
   <filename>035.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>433</xmin><ymin>206</ymin><xmax>456</xmax><ymax>230</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>259</xmin><ymin>161</ymin><xmax>311</xmax><ymax>217</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>220</xmin><ymin>3</ymin><xmax>276</xmax><ymax>61</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>408</xmin><ymin>231</ymin><xmax>445</xmax><ymax>274</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>2</xmin><ymin>205</ymin><xmax>86</xmax><ymax>299</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>433</xmin><ymin>206</ymin><xmax>456</xmax><ymax>230</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>259</xmin><ymin>161</ymin><xmax>311</xmax><ymax>217</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>220</xmin><ymin>3</ymin><xmax>276</xmax><ymax>61</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>408</xmin><ymin>231</ymin><xmax>445</xmax><ymax>274</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>2</xmin><ymin>205</ymin><xmax>86</xmax><ymax>299</ymax></bndbox></object>
 </annotation>

@@ -1,11 +1,11 @@
 <annotation>
   <filename>036.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>313</xmin><ymin>244</ymin><xmax>343</xmax><ymax>278</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>14</xmin><ymin>175</ymin><xmax>143</xmax><ymax>294</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>275</xmin><ymin>102</ymin><xmax>300</xmax><ymax>131</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>426</xmin><ymin>30</ymin><xmax>462</xmax><ymax>67</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>158</xmin><ymin>31</ymin><xmax>176</xmax><ymax>48</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>30</xmin><ymin>119</ymin><xmax>76</xmax><ymax>160</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>186</xmin><ymin>235</ymin><xmax>268</xmax><ymax>309</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>313</xmin><ymin>244</ymin><xmax>343</xmax><ymax>278</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>14</xmin><ymin>175</ymin><xmax>143</xmax><ymax>294</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>275</xmin><ymin>102</ymin><xmax>300</xmax><ymax>131</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>426</xmin><ymin>30</ymin><xmax>462</xmax><ymax>67</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>158</xmin><ymin>31</ymin><xmax>176</xmax><ymax>48</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>30</xmin><ymin>119</ymin><xmax>76</xmax><ymax>160</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>186</xmin><ymin>235</ymin><xmax>268</xmax><ymax>309</ymax></bndbox></object>
 </annotation>

@@ -1,9 +1,9 @@
 <annotation>
   <filename>040.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>381</xmin><ymin>2</ymin><xmax>445</xmax><ymax>58</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>318</xmin><ymin>218</ymin><xmax>396</xmax><ymax>288</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>174</xmin><ymin>135</ymin><xmax>207</xmax><ymax>166</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>324</xmin><ymin>52</ymin><xmax>369</xmax><ymax>97</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>25</xmin><ymin>312</ymin><xmax>50</xmax><ymax>342</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>381</xmin><ymin>2</ymin><xmax>445</xmax><ymax>58</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>318</xmin><ymin>218</ymin><xmax>396</xmax><ymax>288</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>174</xmin><ymin>135</ymin><xmax>207</xmax><ymax>166</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>324</xmin><ymin>52</ymin><xmax>369</xmax><ymax>97</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>25</xmin><ymin>312</ymin><xmax>50</xmax><ymax>342</ymax></bndbox></object>
 </annotation>

@@ -1,12 +1,12 @@
 <annotation>
   <filename>041.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>175</xmin><ymin>27</ymin><xmax>307</xmax><ymax>176</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>394</xmin><ymin>296</ymin><xmax>435</xmax><ymax>348</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>310</xmin><ymin>191</ymin><xmax>368</xmax><ymax>264</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>369</xmin><ymin>8</ymin><xmax>476</xmax><ymax>108</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>378</xmin><ymin>194</ymin><xmax>423</xmax><ymax>243</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>202</xmin><ymin>282</ymin><xmax>245</xmax><ymax>331</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>164</xmin><ymin>273</ymin><xmax>187</xmax><ymax>300</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>203</xmin><ymin>231</ymin><xmax>231</xmax><ymax>258</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>175</xmin><ymin>27</ymin><xmax>307</xmax><ymax>176</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>394</xmin><ymin>296</ymin><xmax>435</xmax><ymax>348</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>310</xmin><ymin>191</ymin><xmax>368</xmax><ymax>264</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>369</xmin><ymin>8</ymin><xmax>476</xmax><ymax>108</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>378</xmin><ymin>194</ymin><xmax>423</xmax><ymax>243</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>202</xmin><ymin>282</ymin><xmax>245</xmax><ymax>331</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>164</xmin><ymin>273</ymin><xmax>187</xmax><ymax>300</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>203</xmin><ymin>231</ymin><xmax>231</xmax><ymax>258</ymax></bndbox></object>
 </annotation>

@@ -1,9 +1,9 @@
 <annotation>
   <filename>043.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>134</xmin><ymin>189</ymin><xmax>287</xmax><ymax>340</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>11</xmin><ymin>144</ymin><xmax>104</xmax><ymax>252</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>309</xmin><ymin>169</ymin><xmax>343</xmax><ymax>199</ymax></bndbox></object>
-  <object><name>star</name><difficult>0</difficult><bndbox><xmin>300</xmin><ymin>221</ymin><xmax>357</xmax><ymax>271</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>209</xmin><ymin>11</ymin><xmax>344</xmax><ymax>157</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>134</xmin><ymin>189</ymin><xmax>287</xmax><ymax>340</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>11</xmin><ymin>144</ymin><xmax>104</xmax><ymax>252</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>309</xmin><ymin>169</ymin><xmax>343</xmax><ymax>199</ymax></bndbox></object>
+  <object><name>star</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>300</xmin><ymin>221</ymin><xmax>357</xmax><ymax>271</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>209</xmin><ymin>11</ymin><xmax>344</xmax><ymax>157</ymax></bndbox></object>
 </annotation>

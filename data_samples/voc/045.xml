@@ -1,12 +1,12 @@
 <annotation>
   <filename>045.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>367</xmin><ymin>117</ymin><xmax>430</xmax><ymax>184</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>264</xmin><ymin>196</ymin><xmax>370</xmax><ymax>324</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>83</xmin><ymin>34</ymin><xmax>107</xmax><ymax>56</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>436</xmin><ymin>332</ymin><xmax>457</xmax><ymax>358</ymax></bndbox></object>
-  <object><name>square</name><difficult>0</difficult><bndbox><xmin>294</xmin><ymin>3</ymin><xmax>360</xmax><ymax>70</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>423</xmin><ymin>301</ymin><xmax>442</xmax><ymax>320</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>75</xmin><ymin>258</ymin><xmax>98</xmax><ymax>284</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>21</xmin><ymin>125</ymin><xmax>137</xmax><ymax>243</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>367</xmin><ymin>117</ymin><xmax>430</xmax><ymax>184</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>264</xmin><ymin>196</ymin><xmax>370</xmax><ymax>324</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>83</xmin><ymin>34</ymin><xmax>107</xmax><ymax>56</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>436</xmin><ymin>332</ymin><xmax>457</xmax><ymax>358</ymax></bndbox></object>
+  <object><name>square</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>294</xmin><ymin>3</ymin><xmax>360</xmax><ymax>70</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>423</xmin><ymin>301</ymin><xmax>442</xmax><ymax>320</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>75</xmin><ymin>258</ymin><xmax>98</xmax><ymax>284</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>21</xmin><ymin>125</ymin><xmax>137</xmax><ymax>243</ymax></bndbox></object>
 </annotation>

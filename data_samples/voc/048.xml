@@ -1,11 +1,11 @@
 <annotation>
   <filename>048.png</filename>
   <size><width>480</width><height>360</height></size>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>324</xmin><ymin>173</ymin><xmax>383</xmax><ymax>240</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>400</xmin><ymin>30</ymin><xmax>443</xmax><ymax>70</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>320</xmin><ymin>34</ymin><xmax>340</xmax><ymax>50</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>262</xmin><ymin>277</ymin><xmax>287</xmax><ymax>309</ymax></bndbox></object>
-  <object><name>circle</name><difficult>0</difficult><bndbox><xmin>220</xmin><ymin>52</ymin><xmax>259</xmax><ymax>93</ymax></bndbox></object>
-  <object><name>diamond</name><difficult>0</difficult><bndbox><xmin>108</xmin><ymin>44</ymin><xmax>159</xmax><ymax>94</ymax></bndbox></object>
-  <object><name>triangle</name><difficult>0</difficult><bndbox><xmin>294</xmin><ymin>316</ymin><xmax>329</xmax><ymax>344</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>324</xmin><ymin>173</ymin><xmax>383</xmax><ymax>240</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>400</xmin><ymin>30</ymin><xmax>443</xmax><ymax>70</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>320</xmin><ymin>34</ymin><xmax>340</xmax><ymax>50</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>262</xmin><ymin>277</ymin><xmax>287</xmax><ymax>309</ymax></bndbox></object>
+  <object><name>circle</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>220</xmin><ymin>52</ymin><xmax>259</xmax><ymax>93</ymax></bndbox></object>
+  <object><name>diamond</name><difficult>0</difficult><occluded>0</occluded><bndbox><xmin>108</xmin><ymin>44</ymin><xmax>159</xmax><ymax>94</ymax></bndbox></object>
+  <object><name>triangle</name><difficult>0</difficult><occluded>1</occluded><bndbox><xmin>294</xmin><ymin>316</ymin><xmax>329</xmax><ymax>344</ymax></bndbox></object>
 </annotation>
