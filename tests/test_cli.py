@@ -147,6 +147,19 @@ def test_help_and_version():
     assert [name for name in ENTRIES if flag(name) not in shown] == []
 
 
+@pytest.mark.parametrize(
+    ("name", "needed"),
+    [("evaluate", "--explain"), ("compare", "--max-drop"), ("inspect", "--images"), ("convert", "--to")],
+)
+def test_help_leads_with_examples_and_a_few_options(name, needed):
+    _, _, examples, most_needed, *groups = command(name, "--help").stdout.split("\n\n")
+    assert f"detmap {name} " in examples
+    assert most_needed.startswith("Most needed:")
+    assert f"\n  {needed} " in most_needed
+    assert most_needed.count("\n  --") <= 7
+    assert f"\n  {needed} " not in "".join(groups)
+
+
 @posix
 def test_input_from_a_pipe():
     run = command("evaluate", TRUTH, "/dev/stdin", "--json", "-", input=A.read_text())

@@ -40,6 +40,10 @@ def test_figures_are_never_cut_and_a_name_keeps_ten_columns():
     assert to_terminal([table]).splitlines()[1].split() == ["hippo...us", *figures]
 
 
+def test_a_long_signature_breaks_between_its_rules():
+    assert to_terminal([f"coco|{'x' * 65}|detmap:0.2.0"]).splitlines() == [f"coco|{'x' * 65}|", "detmap:0.2.0"]
+
+
 def test_only_the_color_option_decides_the_style_and_width(monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "dumb")

@@ -71,6 +71,7 @@ def compare(truth: str, models: tuple[str, ...], **options: object) -> None:
 
 @command.command(
     cls=flags.Sectioned,
+    short_help="Say what a file or folder holds, and what looks wrong in it.",
     params=flags.for_command("inspect"),
     epilog="""\b
 Examples:
@@ -91,6 +92,7 @@ def inspect(path: str, **options: object) -> None:
 
 @command.command(
     cls=flags.Sectioned,
+    short_help="Write labels or detections in another format.",
     params=flags.for_command("convert"),
     epilog="""\b
 Examples:

@@ -9,6 +9,14 @@ from detmap.settings.catalog import ENTRIES, Entry, flag, taken_by
 
 _FLAG_COLUMN = 28  # a longer flag has its help on the next line
 
+# What each command's help leads with. A command's own options, which belong to no group, must be among them.
+MOST_NEEDED = {
+    "evaluate": ("protocol", "names", "score", "explain", "fail_under", "json", "report"),
+    "compare": ("protocol", "names", "baseline", "max_drop", "markdown", "report"),
+    "inspect": ("names", "images", "split", "json"),
+    "convert": ("to", "truth", "names", "images", "class_map"),
+}
+
 
 def for_command(command: str) -> list[click.Parameter]:
     """Make the flags that a command takes."""
@@ -36,17 +44,24 @@ def _given_or_none(context: click.Context, parameter: click.Parameter, value: ob
 
 
 class Sectioned(click.Command):
-    """A command whose help lists the options by group."""
+    """A command whose help leads with its examples and the options that most people need. The others go by group."""
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write the help, with the epilog's examples before the long list of options."""
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        self.format_epilog(ctx, formatter)
+        self.format_options(ctx, formatter)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Write each group of options under its heading."""
+        """Write each option once: among the most needed, or else under its group's heading."""
+        options = [parameter for parameter in self.params if isinstance(parameter, click.Option)]
+        records = {str(option.name): option.get_help_record(ctx) for option in options}
+        rows = {name: record for name, record in records.items() if record}
         sections: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for parameter in self.params:
-            row = parameter.get_help_record(ctx)
-            if row and parameter.name in ENTRIES:
-                sections[ENTRIES[parameter.name].heading].append(row)
-            elif row and isinstance(parameter, click.Option):
-                sections["Target"].append(row)
-        for heading, rows in sections.items():
+        sections["Most needed"] = [rows.pop(name) for name in MOST_NEEDED[str(self.name)]]
+        for name, row in rows.items():
+            sections[ENTRIES[name].heading].append(row)
+        for heading, section_rows in sections.items():
             with formatter.section(heading):
-                formatter.write_dl(rows, col_max=_FLAG_COLUMN)
+                formatter.write_dl(section_rows, col_max=_FLAG_COLUMN)

@@ -1,6 +1,7 @@
 """Render a report's blocks for a terminal or a log. Importing rich takes a while, so import this module late."""
 
 import io
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,8 @@ from detmap.reports.layout import Block, Heading, Table, visible
 WIDTH = 80  # whatever the terminal's own, so that a log reads the same everywhere
 MIN_WORD_WIDTH = 10  # a name that is cut any shorter says nothing
 _UNLIMITED_WIDTH = 10_000  # for measuring, since rich reports no width beyond its console's
+
+_BREAKS = re.compile(r"( +|(?<=\|))")  # spaces, and the place after a bar
 
 _HEADING_STYLE = Style(bold=True)
 _TABLE_HEADER_STYLE = Style(underline=True)
@@ -43,9 +46,16 @@ def to_terminal(blocks: Sequence[Block], *, color: bool = False) -> str:
             for line in textwrap.wrap(visible(block.text), WIDTH):
                 lines.append(styled(line, _HEADING_STYLE))
         else:
-            lines.extend(textwrap.wrap(visible(block), WIDTH, break_on_hyphens=False))
+            lines.extend(_paragraph_lines(visible(block)))
         previous = block
     return "\n".join(lines)
+
+
+def _paragraph_lines(text: str) -> list[str]:
+    """Wrap a paragraph at its spaces, and a signature between its rules."""
+    wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False)
+    wrapper.wordsep_simple_re = _BREAKS
+    return wrapper.wrap(text)
 
 
 def _table_lines(table: Table) -> list[str]:
