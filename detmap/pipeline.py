@@ -13,6 +13,7 @@ from detmap.diagnosis import diagnose
 from detmap.engine.align import Aligned, align
 from detmap.engine.align.mapping import map_one_side
 from detmap.engine.matching import match
+from detmap.engine.narrowing import narrow
 from detmap.engine.pairs import Pairs
 from detmap.memory.per_image import number_by_position
 from detmap.metrics import Evaluation
@@ -53,14 +54,16 @@ def score(
     """Take loaded sides through the engine. Unless it `may_refuse`, a provable mix-up is only a notice."""
     aligned = align(truth, detections, options.joining, protocol)
     matches = match(aligned, finder=known_pairs(aligned) if known_pairs else None)
-    evaluation = Evaluation(matches, options.operating)
+    # The join is checked with everything counting: what is ignored still shows how the two sides meet.
+    whole = Evaluation(matches, options.operating)
+    evaluation = Evaluation(narrow(matches), options.operating) if protocol.narrows else whole
 
     refuse = may_refuse and not options.joining.as_is
     if options.joining.class_map and known_pairs is None:  # known pairs take the place of the shapes that a trial needs
         from detmap.diagnosis.unmapped import check_ids_before_map
 
-        evaluation.notices += check_ids_before_map(evaluation, truth, detections, protocol, refuse=refuse)
-    evaluation.notices += diagnose(evaluation, options.rules, refuse=refuse)
+        evaluation.notices += check_ids_before_map(whole, truth, detections, protocol, refuse=refuse)
+    evaluation.notices += diagnose(evaluation, options.rules, whole=whole, refuse=refuse)
     return evaluation
 
 

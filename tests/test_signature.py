@@ -9,7 +9,7 @@ from support import ROOT, datasets, save
 import detmap
 from detmap.data.geometry import GEOMETRIES
 from detmap.settings.catalog import ENTRIES
-from detmap.settings.protocols import PROTOCOLS, AreaRange, Protocol
+from detmap.settings.protocols import PROTOCOLS, AreaRange, Point, Protocol
 
 # Each option is of one kind. A new rule needs values here, and any other new option a place in a list below.
 RULES = {
@@ -21,6 +21,9 @@ RULES = {
     "area_ranges": ["none", "all=0:1024", "all=0:4096", "small=0:1024", "all=0:4096,small=0:1024"],
     "class_agnostic": [True],
     "difficult": ["count"],
+    "only_area": ["1024:inf", "0:4096"],
+    "only_region": ["0,0 300,0 0,300", "0,0 300,0 300,300"],
+    "ignore": ["occluded=true", "occluded=false"],
     "sigmas": [[0.1] * 17, [0.1] * 16 + [0.2]],
     "only_classes": [[1], [2]],
     "only_images": [[1, 2], [1, 3]],
@@ -72,6 +75,7 @@ VALUES_BY_TYPE = {
     tuple[float, ...]: [(0.25,), (0.25, 0.75)],
     tuple[int, ...]: [(), (7,), (3, 7)],
     tuple[str, ...]: [(), ("one",), ("one", "other")],
+    tuple[Point, ...]: [(), ((0, 0), (9, 0), (0, 9)), ((0, 0), (9, 0), (9, 9))],
     tuple[AreaRange, ...]: [(AreaRange("all", 0, 7),), (AreaRange("all", 0, 7), AreaRange("tiny", 0, 3))],
 }
 
@@ -80,6 +84,8 @@ VALUES_BY_TYPE = {
 def paths(tmp_path):
     """Ground truth and detections that both have boxes and keypoints."""
     truth, poses = datasets.with_keypoints(0)
+    for annotation in truth["annotations"]:
+        annotation["occluded"] = annotation["id"] % 3 == 0
     _, boxes = datasets.plausible(0, images=8, classes=2, stray=0.03)
     detections = [pose | box for pose, box in zip(poses, boxes, strict=True)]
     return save(tmp_path / "truth.json", truth), save(tmp_path / "detections.json", detections)

@@ -19,6 +19,7 @@ AREA_RANGES = 15  # with the range of all sizes, they are the bits of one word
 CAPS = 16
 RESAMPLES = 100_000
 THREADS = 1_024
+ANY_AREA = 1e300  # the end of an area range that has none, since JSON cannot hold infinity
 COORDINATE = 1e15
 POLYGON_COORDINATE = 1e6
 MASK_PIXELS = 500_000_000  # the kernels keep the number of a pixel in 30 bits

@@ -9,9 +9,12 @@ from detmap.metrics import Evaluation
 from detmap.settings.options import RuleOptions
 
 
-def diagnose(evaluation: Evaluation, rule_options: RuleOptions, *, refuse: bool) -> list[Notice]:
-    """Find the notices on a finished evaluation. With `refuse`, a provable mix-up is an error."""
-    findings = check_join(evaluation)
+def diagnose(evaluation: Evaluation, rule_options: RuleOptions, *, whole: Evaluation, refuse: bool) -> list[Notice]:
+    """Find the notices on a finished evaluation. With `refuse`, a provable mix-up is an error.
+
+    `whole` is the same evaluation before what counts was narrowed, if it was.
+    """
+    findings = check_join(whole)
     if refuse:
         refuse_if_provable(findings)
     notices = [finding.notice for finding in findings]

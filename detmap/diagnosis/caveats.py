@@ -12,6 +12,7 @@ from detmap.data.rows import CROWD, DIFFICULT
 from detmap.diagnosis import gaps, mask_sizes
 from detmap.engine import curves
 from detmap.engine.matching import match
+from detmap.engine.objects import describe_objects
 from detmap.errors import Notice, count
 from detmap.metrics import Evaluation
 from detmap.metrics.goals import Goals
@@ -50,6 +51,10 @@ def nothing_counts(evaluation: Evaluation) -> Notice | None:
         return None
     if not len(evaluation.aligned.truth):
         return Notice("all-ignored", "There are no objects, so no AP is defined.")
+    if evaluation.protocol.narrows:
+        return Notice(
+            "all-ignored", "No object counts under the chosen area, region or attributes, so no AP is defined."
+        )
     return Notice("all-ignored", "Every object is a crowd or marked to be ignored, so no AP is defined.")
 
 
@@ -173,7 +178,8 @@ def _count_tp_over_cap(evaluation: Evaluation, images: Ints, n_tried: Ints) -> i
             area_ranges=aligned.protocol.area_ranges[:1],
         ),
     )
-    uncapped = match(without_cap)
+    objects = describe_objects(without_cap).ignoring(matches.objects.flagged[object_rows], n_ranges=1)
+    uncapped = match(without_cap, objects)
     is_tp, _ = uncapped.ranking.outcomes(iou_index=0)
     tp_rows = detection_rows[uncapped.order[is_tp]]
     return int(np.count_nonzero(matches.rank[tp_rows] == OVER_CAP))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detmap._base.arrays import Bools, Ints
+from detmap._base.arrays import Bools, Ints, distinct
 from detmap.errors import Notice, count, first_few, quote
 from detmap.metrics import Evaluation
 
@@ -38,6 +38,8 @@ def images_without_detections(evaluation: Evaluation) -> Notice | None:
     """Notice many empty images, or a few that look left out."""
     n_objects, n_detections = _counts_by_image(evaluation)
     labelled = np.flatnonzero(n_objects)
+    if evaluation.protocol.narrows:  # an object that was left out is no miss
+        labelled = distinct(evaluation.aligned.truth.image[evaluation.matches.objects.counted()])
     is_empty = n_detections[labelled] == 0
     n_empty = int(is_empty.sum())
     if not n_empty:

@@ -22,6 +22,8 @@ def sized_by_mask(evaluation: Evaluation) -> Notice | None:
     tool = evaluation.protocol.benchmark.tool_sizing_by_box
     if tool is None or box_areas is None or detections.shapes_of(Masks) is None:
         return None
+    if evaluation.protocol.narrows_by_pixels:  # the tool has no such figures
+        return None
     if detections.row is not None:
         box_areas = box_areas[detections.row]
     differences = _differences(evaluation, box_areas)

@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 
 HIGHEST_THRESHOLD = 1 - 1e-10  # as in pycocotools, so that rounding cannot keep equal shapes from matching at 1
 
+_NEVER_FP = np.int32(~0xFFFF)  # the ``~ignored_ranges`` of a detection that every area range ignores
 _IGNORED_TRAITS = {"after": kernels.SECOND_TIER, "alongside": kernels.REUSABLE}
 
 
@@ -55,14 +56,19 @@ class Matches(Record, frozen=True, kw_only=True):
     fp_ranges: Ints
     pair_pieces: list[tuple[Pairs, Ints]]
 
-    def counting_only(self, chosen: Bools) -> Self:
+    def counting_only(self, chosen: Bools, *, may_be_fp: Bools | None = None) -> Self:
         """Return the table in which all but the (G,) chosen objects are ignored, as difficult ones are.
 
+        If (N,) `may_be_fp` is given, any other detection is ignored where it is unmatched.
         The ranks and the pairs do not depend on which objects count, so only the pairs are decided again.
         """
         objects = self.objects.ignoring(~chosen, len(self.aligned.protocol.area_ranges))
         fp_ranges = np.empty(len(self.aligned.detections), np.int32)  # the matcher reads only those of contenders
         fp_ranges[self.contenders] = self.fp_ranges
+        contender = self.ranking.contender
+        if may_be_fp is not None:
+            fp_ranges[~may_be_fp] = _NEVER_FP
+            contender = np.where((contender >= 0) | may_be_fp[self.order], contender, _NEVER_FP)
         assigner = _Assigner(self.aligned, objects, fp_ranges)
 
         def decide_again(pairs: Pairs) -> _Outcomes:
@@ -70,8 +76,12 @@ class Matches(Record, frozen=True, kw_only=True):
 
         pieces = [pairs for pairs, _ in self.pair_pieces]
         outcomes = _Outcomes.join(parallel.thread_map(decide_again, pieces, "matching"))
-        ranking = self.ranking.replace(tp=outcomes.tp, fp=outcomes.fp, object_counts=objects.tally(self.aligned))
-        return self.replace(objects=objects, ranking=ranking, pair_pieces=outcomes.pair_pieces)
+        ranking = self.ranking.replace(
+            contender=contender, tp=outcomes.tp, fp=outcomes.fp, object_counts=objects.tally(self.aligned)
+        )
+        return self.replace(
+            objects=objects, ranking=ranking, fp_ranges=fp_ranges[self.contenders], pair_pieces=outcomes.pair_pieces
+        )
 
     def pairs(self) -> tuple[Pairs, Ints]:
         """Return `pair_pieces` in one piece."""

@@ -25,7 +25,7 @@ class Objects(Record, frozen=True, kw_only=True):
     Attributes:
         by_image: their rows by image, from left to right.
         traits: (G,) uint8, the kernels' SECOND_TIER, REUSABLE, ... bits.
-        flagged: (G,) which never count, whatever their size.
+        flagged: (G,) which count in no area range: for their flags, or since what counts was narrowed.
         ignored_in: (G,) uint16, a bit for each area range in which the object does not count.
     """
 

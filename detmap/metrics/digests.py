@@ -8,6 +8,7 @@ from detmap._base.arrays import Floats, Ints, distinct
 from detmap._base.records import Record
 from detmap.data import TruthRows
 from detmap.data.ids import Id
+from detmap.engine.narrowing import with_ignored_attributes
 from detmap.settings.protocols import Protocol
 
 _LENGTH = 16  # hexadecimal digits: 64 bits are ample against chance, and short enough to read
@@ -19,6 +20,7 @@ PARTS = {
     "image_sizes": "the images' sizes",
     "image_labels": "the image-level labels",
     "frequencies": "the classes' frequencies",
+    "ignored": "the attributes by which objects are ignored",
 }
 
 
@@ -60,6 +62,8 @@ def digest_truth(truth: TruthRows, protocol: Protocol) -> Digests:
     if protocol.benchmark.by_frequency:
         frequency = truth.classes.frequency or {}
         parts["frequencies"] = _digest([frequency.get(truth.classes.keys[label]) for label in labels])
+    if protocol.ignore:
+        parts["ignored"] = _digest(with_ignored_attributes(truth, protocol)[order])
     return Digests(objects=objects, parts=parts)
 
 

@@ -52,6 +52,9 @@ class ProtocolRules(TypedDict):
     only_images: str
     truth_class_map: Usual[str]
     detections_class_map: Usual[str]
+    only_area: Usual[list[float]]
+    only_region: Usual[list[list[float]]]
+    ignore: Usual[list[str]]
 
 
 class TruthCounts(TypedDict):

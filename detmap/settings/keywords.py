@@ -33,6 +33,9 @@ IouTypeValue = Literal[
 MaxDetectionsValue = int | str | Iterable[int]
 AreaRangesValue = str | Mapping[str, str | Sequence[float]]
 DifficultValue = Literal["ignore", "count"]
+OnlyAreaValue = str | Sequence[float]
+OnlyRegionValue = str | Iterable[Iterable[float]]
+IgnoreValue = str | Iterable[str] | Mapping[str, object]
 SigmasValue = str | Iterable[float]
 BoxesValue = Literal[
     "xyxy",
@@ -69,6 +72,9 @@ class EvaluateKeywords(TypedDict, total=False):
     area_ranges: AreaRangesValue | None
     class_agnostic: bool | None
     difficult: DifficultValue | None
+    only_area: OnlyAreaValue | None
+    only_region: OnlyRegionValue | None
+    ignore: IgnoreValue | None
     sigmas: SigmasValue | None
     truth_format: str | None
     detections_format: str | None
@@ -124,6 +130,9 @@ class CompareKeywords(TypedDict, total=False):
     area_ranges: AreaRangesValue | None
     class_agnostic: bool | None
     difficult: DifficultValue | None
+    only_area: OnlyAreaValue | None
+    only_region: OnlyRegionValue | None
+    ignore: IgnoreValue | None
     sigmas: SigmasValue | None
     truth_format: str | None
     detections_format: str | None
@@ -274,6 +283,9 @@ class EvaluatorKeywords(TypedDict, total=False):
     area_ranges: AreaRangesValue | None
     class_agnostic: bool | None
     difficult: DifficultValue | None
+    only_area: OnlyAreaValue | None
+    only_region: OnlyRegionValue | None
+    ignore: IgnoreValue | None
     sigmas: SigmasValue | None
     truth_format: str | None
     truth_boxes: BoxesValue | None

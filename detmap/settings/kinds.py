@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from detmap._base import limits
 from detmap._base.records import Record
 from detmap.data.boxes import BOX_FORMATS, check_box_format
-from detmap.settings import parsing, score
+from detmap.settings import narrowing, parsing, score
 from detmap.settings.class_map import is_written_out, parse_class_map
 
 
@@ -65,6 +65,14 @@ OUTPUT_FOLDER = FILE.replace(metavar="DIR")
 IOU_THRESHOLDS = Kind(parse=parsing.iou_thresholds, accepts="float | str | Iterable[float]", metavar="LIST")
 CAPS = Kind(parse=parsing.caps, accepts="int | str | Iterable[int]", metavar="LIST")
 AREA_RANGES = Kind(parse=parsing.area_ranges, accepts="str | Mapping[str, str | Sequence[float]]", metavar="LIST")
+AREA = Kind(parse=narrowing.area, accepts="str | Sequence[float]", metavar="LOW:HIGH")
+REGION = Kind(parse=narrowing.region, accepts="str | Iterable[Iterable[float]]", metavar='"X,Y X,Y ..."')
+CONDITIONS = Kind(
+    parse=narrowing.conditions,
+    accepts="str | Iterable[str] | Mapping[str, object]",
+    metavar="FIELD=VALUE",
+    repeatable=True,
+)
 SIGMAS = Kind(parse=parsing.sigmas, accepts="str | Iterable[float]", metavar="LIST")
 SCORE_THRESHOLD = Kind(
     parse=score.parse_score,

@@ -13,7 +13,7 @@ from detmap.errors import InputError
 from detmap.settings import kinds
 from detmap.settings.class_map import ClassMap
 from detmap.settings.parsing import ColumnRoles, Limits, PathOrValues
-from detmap.settings.protocols import INTERPOLATIONS, PROTOCOLS, AreaRange, Protocol
+from detmap.settings.protocols import INTERPOLATIONS, PROTOCOLS, AreaRange, Point, Protocol
 from detmap.settings.score import BestF, ClassScores
 
 # The entry points that apply an option. The others refuse it, so that none is swallowed.
@@ -66,6 +66,15 @@ class RuleOptions(Record, frozen=True, kw_only=True):
     class_agnostic: Annotated[bool, option(kinds.SWITCH, "Treat all classes as one.")] = False
     difficult: Annotated[
         str | None, option(kinds.one_of(["ignore", "count"]), "Whether to ignore or count objects marked difficult.")
+    ] = None
+    only_area: Annotated[
+        tuple[float, ...] | None, option(kinds.AREA, "Count only these sizes, in square pixels, such as 1024:inf.")
+    ] = None
+    only_region: Annotated[
+        tuple[Point, ...] | None, option(kinds.REGION, "Count only what has its centre in this polygon, in pixels.")
+    ] = None
+    ignore: Annotated[
+        tuple[str, ...] | None, option(kinds.CONDITIONS, "Ignore objects with this attribute, such as occluded=true.")
     ] = None
     sigmas: Annotated[
         tuple[float, ...] | None,
@@ -321,7 +330,7 @@ class Options(Record, frozen=True, kw_only=True):
     @property
     def needs_attributes(self) -> bool:
         """Whether an option refers to the objects' attributes or the images' fields, which are otherwise not read."""
-        return bool(self.analysis.slice_by)
+        return bool(self.rules.ignore or self.analysis.slice_by)
 
     def with_values(self, **values: object) -> Self:
         """Return a copy with other checked values for some options, whichever groups they are in."""

@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from detmap._base import kernels
+from detmap._base import kernels, limits
 from detmap._base.records import Record
 from detmap.data.geometry import DEFAULT_GEOMETRY, GEOMETRIES
 from detmap.settings.signature import signature_of
+
+Point = tuple[float, float]
 
 
 class AreaRange(NamedTuple):
@@ -66,7 +68,7 @@ COCO_RANGES = (
     AreaRange("medium", 32**2, 96**2),
     AreaRange("large", 96**2, 1e10),
 )
-ANY_SIZE = (AreaRange("all", 0, 1e300),)
+ANY_SIZE = (AreaRange("all", 0, limits.ANY_AREA),)
 COCO_SIGMAS = tuple(
     sigma / 10
     for sigma in (0.26, 0.25, 0.25, 0.35, 0.35, 0.79, 0.79, 0.72, 0.72, 0.62, 0.62, 1.07, 1.07, 0.87, 0.87, 0.89, 0.89)
@@ -101,6 +103,9 @@ class Protocol(Record, frozen=True, kw_only=True):
         rotated_overlap: rotated boxes overlap as polygons, or by ProbIoU.
         only_images: a short description of the subset of images, if any.
         truth_class_map, detections_class_map: a short description of how each side's classes were mapped, if at all.
+        only_area: the lowest and the highest area that count, in square pixels; or nothing.
+        only_region: the corners, in pixels, of the polygon in which a centre must lie to count; or nothing.
+        ignore: the attributes whose objects do not count, each as ``FIELD=VALUE``.
     """
 
     name: str
@@ -131,6 +136,9 @@ class Protocol(Record, frozen=True, kw_only=True):
     only_images: str = ""
     truth_class_map: str = ""
     detections_class_map: str = ""
+    only_area: tuple[float, ...] = ()
+    only_region: tuple[Point, ...] = ()
+    ignore: tuple[str, ...] = ()
 
     @property
     def operating_index(self) -> int:
@@ -140,7 +148,25 @@ class Protocol(Record, frozen=True, kw_only=True):
     @property
     def needs_pixels(self) -> bool:
         """Whether any rule changes the score when an image is stretched, so that normalized shapes need its size."""
+        if self.narrows_by_pixels:
+            return True
         return self.extra_pixel or GEOMETRIES[self.iou_type].needs_pixels or self.rotated_overlap == "probiou"
+
+    @property
+    def narrows_by_pixels(self) -> bool:
+        """Whether only the shapes of some sizes, or in some region, count."""
+        return bool(self.only_area or self.only_region)
+
+    @property
+    def narrows(self) -> bool:
+        """Whether the user has narrowed what counts, by size, region or attribute."""
+        return self.narrows_by_pixels or bool(self.ignore)
+
+    @property
+    def ignored_values(self) -> list[tuple[str, str]]:
+        """The field and the value of each condition of `ignore`."""
+        parts = [condition.partition("=") for condition in self.ignore]
+        return [(field, value) for field, _, value in parts]
 
     @property
     def benchmark(self) -> Benchmark:
@@ -175,6 +201,7 @@ class Protocol(Record, frozen=True, kw_only=True):
             value = getattr(self, rule)
             rules[rule] = list(value) if isinstance(value, tuple) else value
         rules["area_ranges"] = {area.name: [area.low, area.high] for area in self.area_ranges}
+        rules["only_region"] = [list(point) for point in self.only_region]
         return rules
 
     def differences(self, saved: Mapping[str, object]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from detmap._base.limits import ANY_AREA
 from detmap._base.version import VERSION
 
 if TYPE_CHECKING:
@@ -32,9 +33,9 @@ def signature_of(protocol: "Protocol", usual: "Protocol") -> str:
     return "|".join(parts)
 
 
-def brief(values: Sequence[str]) -> str:
+def brief(values: Sequence[str], separator: str = ",") -> str:
     """Write a short list as it is, and a long one as its length and a digest."""
-    text = ",".join(values)
+    text = separator.join(values)
     if len(text) <= _LONGEST_LIST and text.isprintable():
         return text
     digest = zlib.crc32(text.encode(errors="replace"))
@@ -44,6 +45,8 @@ def brief(values: Sequence[str]) -> str:
 def _own_spellings(protocol: "Protocol") -> dict[str, str]:
     """Spell the rules that users set themselves, in the order in which they show."""
     ranges = [f"{area.name}={area.low:.12g}:{area.high:.12g}" for area in protocol.area_ranges if area.is_limited]
+    area_ends = ["inf" if end >= ANY_AREA else f"{end:.12g}" for end in protocol.only_area]
+    corners = [f"{x:.12g},{y:.12g}" for x, y in protocol.only_region]
     return {
         "area_ranges": f"areas:{','.join(ranges) or 'none'}",
         "sigmas": f"sigmas:{brief([repr(sigma) for sigma in protocol.sigmas])}",
@@ -53,6 +56,9 @@ def _own_spellings(protocol: "Protocol") -> dict[str, str]:
         "only_images": f"images:{protocol.only_images}",
         "truth_class_map": f"truth-map:{protocol.truth_class_map}",
         "detections_class_map": f"detections-map:{protocol.detections_class_map}",
+        "only_area": f"only-area:{':'.join(area_ends)}",
+        "only_region": f"only-region:{brief(corners, ' ')}",
+        "ignore": f"ignore:{brief(protocol.ignore)}",
     }
 
 

@@ -8,6 +8,7 @@ from detmap._base.records import Record
 from detmap._base.version import VERSION
 from detmap.data.boxes import check_box_format
 from detmap.data.geometry import GEOMETRIES
+from detmap.engine.narrowing import check_fields
 from detmap.errors import InputError
 from detmap.memory.packed import Packing
 from detmap.settings.catalog import flag, parse_options
@@ -75,6 +76,7 @@ def configure(
         with parallel.using(options.run.threads):
             rows, settled_protocol = loading.load_truth(source, options)
         pipeline.check_outputs(options, [rows])  # it may have led to other files
+        check_fields(rows, settled_protocol)  # now, and not at the end of the first epoch
         given_truth = GivenTruth(rows, options.joining)
 
     sigmas_follow_the_targets = settled_protocol.even_sigmas and not has_truth and options.rules.sigmas is None

@@ -119,11 +119,14 @@ def _refuse_mixed_units(rows: Rows) -> None:
 
 
 def _require_sizes(truth: TruthRows, detections: DetectionRows, unknown: Bools, protocol: Protocol) -> None:
-    """Raise if an overlap depends on an unknown image size.
+    """Raise if an overlap, or what counts, depends on an unknown image size.
 
     Overlaps are the same in any unit, if both sides share it and no rule counts pixels.
     """
     normalized = [side for side in (truth, detections) if is_normalized(side.box_format)]
+    if protocol.narrows_by_pixels:
+        option = "--only-area" if protocol.only_area else "--only-region"
+        raise _sizes_needed(truth, detections, unknown, normalized[0], f"{option} is in pixels")
     both_normalized = len(normalized) == 2
     if both_normalized and not protocol.needs_pixels:
         return
@@ -133,10 +136,15 @@ def _require_sizes(truth: TruthRows, detections: DetectionRows, unknown: Bools, 
     if not compared.any():
         return
     why = f"{protocol.name} counts in pixels here" if both_normalized else "the other side is in pixels"
-    first = truth.images.title(int(compared.argmax()))
-    raise InputError(
-        f"{normalized[0].source.name}: its boxes are normalized and {why}, but the size of "
-        f"{count(int(compared.sum()), 'image')} (such as {first}) is unknown. {_how_to_give_sizes(truth, detections)}"
+    raise _sizes_needed(truth, detections, compared, normalized[0], why)
+
+
+def _sizes_needed(truth: TruthRows, detections: DetectionRows, images: Bools, side: Rows, why: str) -> InputError:
+    """Return the error for a normalized side that has to be in pixels, given the images whose size is lacking."""
+    first = truth.images.title(int(images.argmax()))
+    return InputError(
+        f"{side.source.name}: its boxes are normalized and {why}, but the size of "
+        f"{count(int(images.sum()), 'image')} (such as {first}) is unknown. {_how_to_give_sizes(truth, detections)}"
     )
 
 

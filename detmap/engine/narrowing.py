@@ -1,0 +1,127 @@
+"""Narrow what counts to the objects of some sizes, in a region, or without some attributes.
+
+Nothing is removed: the other objects are ignored as difficult ones are, so a detection on one is no false positive.
+"""
+
+import numpy as np
+
+from detmap._base.arrays import Bools
+from detmap.data import Rows, TruthRows
+from detmap.data.boxes import to_xyxy
+from detmap.engine.matching import Matches
+from detmap.errors import InputError, Notice, count, first_few, quote
+from detmap.settings.protocols import Point, Protocol
+
+_MOST_LISTED = 20  # fields or values in a message
+
+
+def narrow(matches: Matches) -> Matches:
+    """Apply the protocol's `only_area`, `only_region` and `ignore` to a match table in which everything counts."""
+    aligned = matches.aligned
+    protocol = aligned.protocol
+    check_fields(aligned.joined.truth, protocol)
+    kept_by_option = _places_kept(aligned.truth, protocol)
+    if protocol.ignore:
+        kept_by_option["--ignore"] = ~with_ignored_attributes(aligned.truth, protocol)
+    if not aligned.truth.source.partial:
+        _require_some_to_count(matches, kept_by_option)
+
+    detections_kept = list(_places_kept(aligned.detections, protocol).values())
+    narrowed = matches.counting_only(
+        np.logical_and.reduce(list(kept_by_option.values())),
+        may_be_fp=np.logical_and.reduce(detections_kept) if detections_kept else None,
+    )
+    truth = aligned.truth.with_notices(*_unused_values(aligned.joined.truth, protocol))
+    return narrowed.replace(aligned=aligned.replace(truth=truth))
+
+
+def with_ignored_attributes(truth: TruthRows, protocol: Protocol) -> Bools:
+    """Tell (G,) which objects meet any of the conditions of `ignore`."""
+    ignored = np.zeros(len(truth), np.bool_)
+    if truth.attributes is not None:
+        for field, value in protocol.ignored_values:
+            ignored |= truth.attributes.has_value(field, value)
+    return ignored
+
+
+def check_fields(truth: TruthRows, protocol: Protocol) -> None:
+    """Raise for a field of `ignore` that no object has."""
+    known = [] if truth.attributes is None else sorted(truth.attributes.columns)
+    unknown = [field for field, _ in protocol.ignored_values if field not in known]
+    if not unknown or not len(truth):
+        return
+    field = unknown[0]
+    if field in truth.images.fields().columns:
+        raise InputError(
+            f"--ignore: {quote(field)} is a field of the images in {truth.source.name}, not of its objects. "
+            "To score each of its values apart, give it to --slice-by. To leave images out, list the others with "
+            "--only-images."
+        )
+    what_there_is = (
+        f"Its objects have {first_few(known, _MOST_LISTED)}." if known else "Its objects have no attributes."
+    )
+    raise InputError(f"--ignore: no object in {truth.source.name} has the field {quote(field)}. {what_there_is}")
+
+
+def _places_kept(rows: Rows, protocol: Protocol) -> dict[str, Bools]:
+    """Tell (N,) which rows are within the area and within the region, under the flag of each that is set."""
+    kept = {}
+    if protocol.only_area:
+        low, high = protocol.only_area
+        areas = rows.area_of()
+        kept["--only-area"] = (areas >= low) & (areas <= high)
+    if protocol.only_region:
+        kept["--only-region"] = _centred_in(protocol.only_region, rows)
+    return kept
+
+
+def _centred_in(region: tuple[Point, ...], rows: Rows) -> Bools:
+    """Tell (N,) which rows have the centre of their upright box inside a polygon, or on its outline."""
+    import shapely  # slow to import, and most jobs have no region
+
+    polygon = shapely.Polygon(region)
+    shapely.prepare(polygon)
+    left, top, right, bottom = to_xyxy(rows.boxes, rows.box_format).T
+    return np.asarray(shapely.intersects_xy(polygon, (left + right) / 2, (top + bottom) / 2))
+
+
+def _require_some_to_count(matches: Matches, kept_by_option: dict[str, Bools]) -> None:
+    """Raise if the options leave none of the objects that counted, and say how many each one leaves."""
+    counted = matches.objects.counted()
+    if not counted.any() or np.logical_and.reduce([counted, *kept_by_option.values()]).any():
+        return
+    truth = matches.aligned.truth.take(np.flatnonzero(counted))
+    left = [f"{option} leaves {np.count_nonzero(kept[counted]):,}" for option, kept in kept_by_option.items()]
+    message = (
+        f"{truth.source.name}: no object counts any more, so no AP is defined. "
+        f"Of its {count(len(truth), 'object')}, {' and '.join(left)}."
+    )
+    if matches.aligned.protocol.only_area:
+        areas = truth.area_of()
+        message += f" Their areas run from {areas.min():.0f} to {areas.max():.0f} square pixels."
+    if matches.aligned.protocol.only_region:
+        boxes = to_xyxy(truth.boxes, truth.box_format)
+        x_min, y_min = boxes[:, :2].min(axis=0)
+        x_max, y_max = boxes[:, 2:].max(axis=0)
+        message += f" They lie between the points {x_min:.0f},{y_min:.0f} and {x_max:.0f},{y_max:.0f}."
+    raise InputError(f"{message} Let more of them count.")
+
+
+def _unused_values(truth: TruthRows, protocol: Protocol) -> list[Notice]:
+    """Notice each value of `ignore` that no object has. It may be a typo, or merely absent from this split."""
+    attributes = truth.attributes
+    if attributes is None or not len(truth):
+        return []
+    notices = []
+    for field, value in protocol.ignored_values:
+        if attributes.has_value(field, value).any():
+            continue
+        known = first_few(sorted(attributes.rows_by_name(field)), _MOST_LISTED)
+        message = (
+            f"--ignore: no object in {truth.source.name} has the value {quote(value)} for {quote(field)}, so that "
+            f"leaves nothing out. Its values are {known}."
+        )
+        if "," in value:
+            message += " Give each value as a FIELD=VALUE of its own."
+        notices.append(Notice("nothing-ignored", message))
+    return notices
