@@ -97,6 +97,8 @@ def compare(
 def inspect(path: TruthLike | DetectionsLike, **options: Unpack[InspectKeywords]) -> InspectionResult:
     """Report what an input is read as, its counts by class and size, and what looks wrong in it.
 
+    Under ``health``, each fault of the labels has a code, a count and its places.
+
     Args:
         path: ground truth or detections, in any form that `evaluate` takes.
 

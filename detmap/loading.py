@@ -8,7 +8,7 @@ from typing import cast
 from detmap import formats
 from detmap._base.records import Record
 from detmap.data import DetectionRows, Rows, Side, TruthRows
-from detmap.data.geometry import DEFAULT_GEOMETRY
+from detmap.data.geometry import DEFAULT_GEOMETRY, Masks, RotatedBoxes
 from detmap.engine.align import box_formats
 from detmap.engine.align.benchmarks import adapt_rules, usual_protocol
 from detmap.engine.align.map_checks import check_map_needs_no_truth, check_not_mapped_twice
@@ -17,6 +17,7 @@ from detmap.engine.geometry import geometry_of
 from detmap.errors import InputError
 from detmap.formats.reading import in_every_geometry
 from detmap.formats.support.names import check_names_were_needed, with_names_loaded
+from detmap.formats.support.paths import is_file, is_folder
 from detmap.formats.support.request import Request
 from detmap.memory.base import InMemory
 from detmap.memory.per_image import pair_by_position
@@ -150,6 +151,26 @@ def load_either_side(source: TruthSource | DetectionsSource, options: Options) -
     rows = formats.read_either(source, requests) if isinstance(source, str) else source.read_either(requests)
     check_names_were_needed([rows], options.reading)
     return _with_pictures_in(rows, options.reading.images)
+
+
+def load_outlines(source: TruthSource | DetectionsSource, rows: Rows, options: Options) -> Rows | InputError | None:
+    """Load labels again with the polygons or rotated boxes that `rows` were read without, or return why that fails."""
+    held = [rows.source.native, *rows.source.holds, rows.source.also_holds]
+    outlined = [name for name in held if name in (RotatedBoxes.geometry_name, Masks.geometry_name)]
+    has_outlines = any(isinstance(shapes, RotatedBoxes | Masks) for shapes in rows.shapes)
+    if has_outlines or not outlined or not isinstance(rows, TruthRows):
+        return None
+    if isinstance(source, str) and not (is_file(source) or is_folder(source)):
+        return InputError(f"{source} can be read only once. Save it as a file, or add --iou-type {outlined[0]}.")
+    options = options.replace(rules=options.rules.replace(iou_type=outlined[0]))
+    try:
+        if isinstance(source, Loaded):
+            truth = _load_held(cast(Loaded[Rows], source), options)
+        else:
+            truth = _read(source, _request(options, is_truth=True).replace(outlines_optional=True))
+        return map_one_side(truth, options.joining)
+    except InputError as error:
+        return error
 
 
 def _load_held(source: Loaded[Rows], options: Options) -> Rows:

@@ -104,7 +104,8 @@ def inspect(path: object, options: Options) -> InspectionResult:
     options = loading.with_files_read(options)
     with parallel.using(options.run.threads):
         rows = loading.load_either_side(source, options)
-        report = inspection.inspect(map_one_side(rows, options.joining))
+        outlined = loading.load_outlines(source, rows, options)
+        report = inspection.inspect(map_one_side(rows, options.joining), outlined, options.reading.images)
     if options.outputs.json:
         from detmap._base.output import write_json
 

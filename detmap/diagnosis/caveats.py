@@ -92,8 +92,8 @@ def filter_notice(scores: Floats) -> Notice | None:
     return Notice("filtered-scores", message)
 
 
-def count_repeats(rows: Rows, chosen: Ints, more_columns: Sequence[Floats | Ints]) -> int:
-    """Count the chosen rows that equal an earlier one in image, box and up to three more columns."""
+def find_repeats(rows: Rows, chosen: Ints, more_columns: Sequence[Floats | Ints]) -> tuple[Ints, Ints]:
+    """Find the chosen rows that equal an earlier one in image, box and up to three more columns, and that one."""
     boxes = rows.boxes.take(chosen, axis=0)
     columns = [rows.image.take(chosen), *more_columns, *boxes.T]
     # A weighted sum finds the few suspects faster than sorting whole rows does.
@@ -103,10 +103,13 @@ def count_repeats(rows: Rows, chosen: Ints, more_columns: Sequence[Floats | Ints
     ordered = np.sort(sums)
     repeated_sums = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated_sums):
-        return 0
-    is_suspect = np.isin(sums, repeated_sums)
-    suspects = np.column_stack([column[is_suspect] for column in columns])
-    return len(suspects) - len(np.unique(suspects, axis=0))
+        return chosen[:0], chosen[:0]
+    suspects = np.flatnonzero(np.isin(sums, repeated_sums))
+    table = np.column_stack([column[suspects] for column in columns])
+    _, first_of_kind, kind = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    originals = suspects[first_of_kind[kind.ravel()]]
+    is_repeat = originals != suspects
+    return chosen[suspects[is_repeat]], chosen[originals[is_repeat]]
 
 
 def duplicates(evaluation: Evaluation) -> Notice | None:
@@ -121,7 +124,8 @@ def duplicates(evaluation: Evaluation) -> Notice | None:
     detections = evaluation.aligned.detections
     as_given = evaluation.aligned.joined.detections
     labels = as_given.label[detections.input_rows(rows)] if as_given.row is None else detections.label[rows]
-    n_repeats = count_repeats(detections, rows, [labels, detections.scores[rows], detections.area_of(rows)])
+    repeats, _ = find_repeats(detections, rows, [labels, detections.scores[rows], detections.area_of(rows)])
+    n_repeats = len(repeats)
     if not n_repeats:
         return None
     message = (

@@ -1,13 +1,17 @@
 """Report what one input holds, and what looks wrong in it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from detmap._base.arrays import Bools, Floats
 from detmap._base.version import JSON_FORMAT
 from detmap.data import DetectionRows, Rows, TruthRows
-from detmap.data.boxes import extents, is_normalized, to_xyxy
-from detmap.data.geometry import geometry_held
-from detmap.diagnosis import caveats
+from detmap.data.boxes import is_normalized
+from detmap.data.geometry import RotatedBoxes, geometry_held
+from detmap.diagnosis import caveats, health
+from detmap.diagnosis.health import pictures, splits
+from detmap.diagnosis.health.findings import Outcome, skipped
 from detmap.engine.align import units
 from detmap.engine.align.aligned import without_placeholder_areas
 from detmap.engine.align.box_fit import check_box_formats
@@ -15,31 +19,48 @@ from detmap.engine.align.box_formats import UnclearBoxFormat, infer_box_format
 from detmap.engine.align.classes import class_counts, merge_spellings
 from detmap.engine.align.image_sizes import with_measured_sizes
 from detmap.engine.align.label_files import without_strays
-from detmap.errors import Notice, count
+from detmap.errors import InputError, Notice
 from detmap.metrics.documents import notice_rows
 from detmap.metrics.evaluation import count_truth
-from detmap.metrics.schema import ClassCounts, Counts, InspectionResult, ScoreRange, SizeCounts
+from detmap.metrics.schema import ClassCounts, Counts, Finding, InspectionResult, ScoreRange, SizeCounts
 from detmap.settings.options import JoinOptions
 from detmap.settings.protocols import COCO_RANGES
 
-# Labelling tools round, so a box is outside its image only if it passes an edge by both of these together.
-_SLACK_OF_IMAGE = 0.02
-_SLACK_IN_PIXELS = 1
+# Reading gives notices with these codes, of which the findings say the same and more.
+_SUPERSEDED = ("labels-without-pictures", "sizes-differ")
 
 _NO_SIZES = SizeCounts(small=None, medium=None, large=None)
 
 
-def inspect(rows: Rows) -> InspectionResult:
-    """Report what the rows were read as, their counts by class and size, and what looks wrong in them."""
-    rows, box_format = _read_alone(rows)
-    misfits = check_box_formats([rows], refuse=False)
-    lacks_sizes = is_normalized(rows.box_format) and np.isnan(rows.images.sizes[rows.image]).any()
-    sized = box_format is not None and not lacks_sizes
-    rows = _measured(rows)
+def inspect(rows: Rows, outlined: Rows | InputError | None, stated_folder: str | None) -> InspectionResult:
+    """Report what the rows were read as, their counts by class and size, and what looks wrong in them.
 
-    notices = [*rows.source.notices, *misfits]
-    if box_format is not None:
-        notices += _faults(rows)
+    Args:
+        outlined: the same input with the polygons or rotated boxes that `rows` lack, or why they could not be read.
+        stated_folder: the folder of the pictures, if the user named one.
+    """
+    is_truth = isinstance(rows, TruthRows)
+    folder = pictures.find_folder(rows, look_around=is_truth and stated_folder is None)
+    rows, outcomes = _with_pictures(rows, folder, stated_folder)
+    rows, box_format = _with_box_format(rows)
+    misfits = check_box_formats([rows], refuse=False)
+    sized = box_format is not None and not _are_in_shares(rows).any()
+
+    if isinstance(outlined, TruthRows):
+        outlined = without_strays(outlined, [], JoinOptions())
+    if box_format is None:
+        outcomes += skipped(health.CHECKS_OF_BOXES, "The layout of the boxes is unknown.")
+    elif len(rows):
+        outcomes += _check_boxes(rows, outlined)
+    by_split = {}
+    if is_truth:
+        outcomes += health.check_outlines(rows if outlined is None else outlined)
+        by_split = splits.pictures_by_split(rows.source, folder)
+        outcomes += splits.shared_pictures(by_split)
+    label_health = health.summarise(outcomes, folder, by_split)
+
+    rows = _measured(rows)
+    notices = _notices(rows, misfits, label_health["findings"])
     sizes, per_class = _count_by_size(rows, sized=sized)
     rows_by_image = np.bincount(rows.image, minlength=len(rows.images.keys))
     report = InspectionResult(
@@ -54,17 +75,55 @@ def inspect(rows: Rows) -> InspectionResult:
         sizes=sizes,
         per_class=per_class,
         notices=notice_rows(notices),
+        health=label_health,
     )
     if isinstance(rows, DetectionRows) and len(rows):
         report["scores"] = _score_range(rows.scores)
     return report
 
 
-def _read_alone(rows: Rows) -> tuple[Rows, str | None]:
-    """Take the steps of the join that need no other side. Also return the box format, if it can be told."""
+def _with_pictures(rows: Rows, folder: str | None, stated_folder: str | None) -> tuple[Rows, list[Outcome]]:
+    """Leave out stray label files, give the images their sizes, and check the labels against the pictures."""
+    outcomes: list[Outcome] = []
     if isinstance(rows, TruthRows):
+        if folder is None:
+            outcomes += skipped(health.CHECKS_OF_PICTURES, _why_no_pictures(stated_folder))
+        else:
+            outcomes += pictures.missing_pictures(rows.replace(images=rows.images.replace(folder=folder)))
         rows = without_strays(rows, [], JoinOptions())
-    rows, _ = with_measured_sizes(units.as_normalized(rows), rows, check_stated=True)
+
+    rows = units.as_normalized(rows.replace(images=rows.images.replace(folder=folder)))
+    measured = None
+    if folder is not None:
+        measured, unreadable = pictures.measure_pictures(rows.images)
+        outcomes += unreadable + pictures.contradicted_sizes(rows, measured)
+    rows, _ = with_measured_sizes(rows, rows, measured=measured)
+    return rows, outcomes
+
+
+def _why_no_pictures(stated_folder: str | None) -> str:
+    """Say why the labels cannot be held against their pictures."""
+    if stated_folder is None:
+        return "No pictures were found. Name their folder with --images."
+    return f"No picture in {stated_folder} has the name of an image in the labels. Correct --images."
+
+
+def _are_in_shares(rows: Rows) -> Bools:
+    """Tell which rows cannot be brought to pixels, for want of their image's size."""
+    return np.asarray(np.isnan(rows.images.sizes[rows.image, 0]) & is_normalized(rows.box_format))
+
+
+def _check_boxes(rows: Rows, outlined: Rows | InputError | None) -> list[Outcome]:
+    """Check the rotated boxes of labels that have them, or else the boxes as given, or else those around the shapes."""
+    if isinstance(outlined, Rows) and outlined.shapes_of(RotatedBoxes) is not None:
+        rows = units.as_normalized(outlined.with_images(rows.images))
+    lacks_boxes = np.isnan(rows.boxes).any()
+    boxed = _measured(rows) if lacks_boxes else units.in_known_pixels(rows)
+    return health.check_boxes(boxed, _are_in_shares(rows))
+
+
+def _with_box_format(rows: Rows) -> tuple[Rows, str | None]:
+    """Settle the box format and the spellings of classes. Also return the box format, if it can be told."""
     box_format = None
     try:
         rows = infer_box_format(rows)
@@ -127,41 +186,14 @@ def _score_range(scores: Floats) -> ScoreRange:
     return ScoreRange(min=float(scores.min()), median=float(np.median(scores)), max=float(scores.max()))
 
 
-def _faults(rows: Rows) -> list[Notice]:
-    """Find boxes that are inverted, empty, outside their image or repeated, and scores that were filtered."""
+def _notices(rows: Rows, misfits: Sequence[Notice], findings: Sequence[Finding]) -> list[Notice]:
+    """List what reading assumed, then a notice for each finding, and then what the rows as a whole show."""
+    superseded = {finding["code"] for finding in findings}.intersection(_SUPERSEDED)
+    notices = [notice for notice in rows.source.notices if notice.code not in superseded]
+    notices += misfits
+    notices += [Notice(finding["code"], finding["message"]) for finding in findings]
     if not len(rows):
-        return [Notice("no-rows", f"{rows.source.name}: it holds no objects or detections.")]
-    width, height = extents(rows.boxes, rows.box_format)
-    notices = _notice_boxes(rows, (width < 0) | (height < 0), "inverted-boxes", "with a negative width or height")
-    notices += _notice_boxes(rows, width * height == 0, "empty-boxes", "of zero size")
-    notices += _notice_boxes(rows, _are_outside(rows), "boxes-outside-images", "partly outside the image")
-
-    every_row = np.arange(len(rows))
-    if isinstance(rows, DetectionRows):
-        n_repeats = caveats.count_repeats(rows, every_row, [rows.label, rows.scores])
-        filtered = caveats.filter_notice(rows.scores)
-    else:
-        n_repeats = caveats.count_repeats(rows, every_row, [rows.label])
-        filtered = None
-    if n_repeats:
-        notices.append(Notice("duplicate-rows", f"Exact duplicates: {count(n_repeats, 'row')}."))
-    if filtered:
+        notices.append(Notice("no-rows", f"{rows.source.name}: it holds no objects or detections."))
+    elif isinstance(rows, DetectionRows) and (filtered := caveats.filter_notice(rows.scores)):
         notices.append(filtered)
     return notices
-
-
-def _are_outside(rows: Rows) -> Bools:
-    """Tell which boxes reach outside their image, where its size is known."""
-    corners = to_xyxy(rows.boxes, rows.box_format)
-    sizes = rows.images.sizes[rows.image]
-    starts_outside = corners[:, :2] < -_SLACK_OF_IMAGE * sizes - _SLACK_IN_PIXELS
-    ends_outside = corners[:, 2:] > (1 + _SLACK_OF_IMAGE) * sizes + _SLACK_IN_PIXELS
-    return np.asarray((starts_outside | ends_outside).any(axis=1))
-
-
-def _notice_boxes(rows: Rows, faulty: Bools, code: str, fault: str) -> list[Notice]:
-    """Say how many boxes have a fault and where the first one stands, if any has it."""
-    if not faulty.any():
-        return []
-    first = rows.place(int(faulty.argmax()))
-    return [Notice(code, f"{count(int(faulty.sum()), 'box')} {fault}, the first at {first}.")]

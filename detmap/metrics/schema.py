@@ -7,7 +7,7 @@ Keys that depend on options, such as ``mAP42``, ``mAP_tiny`` or a class's ``AP42
 ``result.flat()``, ``dict(result.metrics)`` or ``dict(result.per_class[0])``.
 """
 
-from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict, final
 
 from detmap.engine.align.inputs import Input as Input
 from detmap.engine.align.inputs import Inputs as Inputs
@@ -574,6 +574,53 @@ class ScoreRange(TypedDict):
     max: float
 
 
+class Place(TypedDict):
+    """Where something stands. `record` is the format's word for it, such as "line", and `number` counts from 1.
+
+    Both are None for a whole image or picture.
+    """
+
+    file: str
+    record: str | None
+    number: int | None
+    image: str
+
+
+class FindingPlace(Place):
+    """One case of a fault: where it stands, what is wrong there, and where the things stand that it repeats."""
+
+    detail: str
+    others: list[Place]
+
+
+@final
+class Finding(TypedDict):
+    """One kind of fault in the labels. `count` is that of all cases, also where `places` has only the first."""
+
+    code: str
+    count: int
+    message: str
+    places: list[FindingPlace]
+
+
+@final
+class SkippedChecks(TypedDict):
+    """The codes of some checks that could not run, or not on everything, and why."""
+
+    codes: list[str]
+    reason: str
+
+
+class Health(TypedDict):
+    """The faults of the labels. `pictures` is the folder that they were held against, and `splits` those compared."""
+
+    findings: list[Finding]
+    not_checked: list[SkippedChecks]
+    max_places: int
+    pictures: str | None
+    splits: list[str]
+
+
 class InspectionResult(TypedDict):
     """The JSON result of inspect. `boxes` is the box layout, if it could be told. Only detections have `scores`."""
 
@@ -588,4 +635,5 @@ class InspectionResult(TypedDict):
     sizes: SizeCounts
     per_class: list[ClassCounts]
     notices: list[NoticeRow]
+    health: Health
     scores: NotRequired[ScoreRange]

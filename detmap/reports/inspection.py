@@ -1,15 +1,17 @@
 """Put what one input holds into words and tables."""
 
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from detmap._phrasing import for_the_caller
 from detmap.data.geometry import GEOMETRIES
-from detmap.errors import count
-from detmap.metrics.schema import InspectionResult
+from detmap.errors import count, quote
+from detmap.metrics.schema import Finding, Health, InspectionResult, Place
 from detmap.reports.layout import Block, Heading, Table, figure
 from detmap.reports.sections import describe_data, figure_cells, notice_blocks
 
 MAX_CLASSES_LISTED = 100  # COCO's 80 classes are listed whole
+MAX_PLACES_LISTED = 3  # of each finding: enough to see a pattern, and all findings still fit on a screen or two
 
 
 def blocks(report: InspectionResult) -> list[Block]:
@@ -20,11 +22,64 @@ def blocks(report: InspectionResult) -> list[Block]:
         " ".join(_facts(report)),
     ]
     parts += _class_blocks(report)
-    if report["notices"]:
-        parts += notice_blocks([notice["message"] for notice in report["notices"]])
-    else:
+    health = report["health"]
+    said_by_findings = {finding["message"] for finding in health["findings"]}
+    messages = [notice["message"] for notice in report["notices"]]
+    parts += notice_blocks([message for message in messages if message not in said_by_findings])
+    for finding in health["findings"]:
+        parts += _finding_blocks(finding, health["max_places"])
+    if not report["notices"]:
         parts.append(Heading(text="Nothing looks wrong."))
+    parts += _coverage_blocks(health)
     return parts
+
+
+def _finding_blocks(finding: Finding, max_places: int) -> Iterator[Block]:
+    """Say what a finding is, and where its first few cases stand."""
+    yield Heading(text=f"{finding['code']}: {finding['message']}")
+    for place in finding["places"][:MAX_PLACES_LISTED]:
+        line = f"- {_describe_place(place)}: {place['detail']}"
+        if place["others"]:
+            other, *more = place["others"]
+            line += f"; see {_describe_other(other, place)}"
+            if more:
+                line += f" and {len(more):,} more"
+        yield line
+    n_unlisted = finding["count"] - MAX_PLACES_LISTED
+    if n_unlisted > 0:
+        held = "all" if finding["count"] <= max_places else f"the first {max_places:,}"
+        yield for_the_caller(f"- and {n_unlisted:,} more (--json has {held})")
+
+
+def _describe_place(place: Place) -> str:
+    """Name a file, the record or line in it, and the image unless the file is named after it."""
+    words = place["file"]
+    if place["record"] is not None:
+        words += f": {place['record']} {place['number']}"
+    if PurePath(place["file"]).stem != PurePath(place["image"]).stem:
+        words += f" (image {quote(place['image'])})"
+    return words
+
+
+def _describe_other(other: Place, first: Place) -> str:
+    """Name a second place, without the file and the image if those are the first one's."""
+    if other["file"] == first["file"] and other["record"] is not None:
+        return f"{other['record']} {other['number']}"
+    return _describe_place(other)
+
+
+def _coverage_blocks(health: Health) -> Iterator[Block]:
+    """Say which pictures and splits were looked at, and which checks could not run."""
+    if health["pictures"] or len(health["splits"]) > 1:
+        yield Heading(text="Pictures")
+    if health["pictures"]:
+        yield f"Read from {health['pictures']}."
+    if len(health["splits"]) > 1:
+        yield f"Compared across the splits {', '.join(health['splits'])}."
+    if health["not_checked"]:
+        yield Heading(text="Not checked")
+    for checks in health["not_checked"]:
+        yield f"- {', '.join(checks['codes'])}: {checks['reason']}"
 
 
 def _describe_counts(report: InspectionResult) -> str:

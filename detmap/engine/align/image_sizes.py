@@ -35,14 +35,17 @@ def depends_on_sizes(rows: Rows) -> bool:
     return bool(rows.source.readings) or is_normalized(rows.box_format)
 
 
-def with_measured_sizes(truth: Side, detections: OtherSide, *, check_stated: bool = False) -> tuple[Side, OtherSide]:
+def with_measured_sizes(
+    truth: Side, detections: OtherSide, *, measured: Floats | None = None
+) -> tuple[Side, OtherSide]:
     """Fill in unknown image sizes from masks, and from the image files.
 
-    Stated sizes are checked against the pictures where boxes depend on them, or with `check_stated`.
+    Stated sizes are checked against the pictures where boxes depend on them, or if the caller has `measured` the
+    (I, 2) sizes of the pictures already.
     """
     sides = (truth, detections)
     images = truth.images
-    check_stated = check_stated or any(map(depends_on_sizes, sides))
+    check_stated = measured is not None or any(map(depends_on_sizes, sides))
     if not (np.isnan(images.sizes).any() or (check_stated and images.folder)):
         return truth, detections
 
@@ -53,7 +56,10 @@ def with_measured_sizes(truth: Side, detections: OtherSide, *, check_stated: boo
         has_rows[detections.image] = True
         unknown = np.isnan(sizes[:, 0])
         wanted = ~sized_by_shapes if check_stated else unknown
-        measured = _measure(images, wanted & has_rows, needed=unknown)
+        if measured is None:
+            measured = _measure(images, wanted & has_rows, needed=unknown)
+        else:
+            measured = np.where(wanted[:, None], measured, np.nan)
         sizes[unknown] = measured[unknown]
         sizes, notices = _resolve_contradictions(sides, stated=sizes, measured=measured)
         truth = truth.with_notices(*notices)

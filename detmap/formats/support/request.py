@@ -20,6 +20,7 @@ class Request(Record, frozen=True, kw_only=True):
         against: the ground truth, when detections are read for it. What it declares helps to read them.
         with_ids: whether to read the id of each annotation too.
         with_attributes: whether to read the objects' attributes and the images' fields too.
+        outlines_optional: whether a box among polygons has an empty mask, and is no error.
         nothing_else: whether to refuse records that hold more than is read.
     """
 
@@ -31,6 +32,7 @@ class Request(Record, frozen=True, kw_only=True):
     against: TruthRows | None = None
     with_ids: bool = False
     with_attributes: bool = False
+    outlines_optional: bool = False
     nothing_else: bool = False
 
     @property

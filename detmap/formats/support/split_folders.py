@@ -10,12 +10,13 @@ from detmap.data import Source
 from detmap.errors import InputError, Notice, first_few, quote
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.folders import prefix_length
-from detmap.formats.support.paths import is_file, is_folder
+from detmap.formats.support.paths import is_file, is_folder, names_in
 from detmap.formats.support.probing import probe_files
 from detmap.formats.support.splits import split_word, unchosen_split_notices
 from detmap.formats.support.text_files import read_text
 
 _SPLIT_NAME = re.compile(r"(train|training|val|valid|validation|trainval|test|testing)(?:\d{4})?", re.IGNORECASE)
+_LEVELS_TO_A_SPLIT = 2  # as in valid/images
 _KINDS_WITH_A_FILE_FOR_EACH_SPLIT = ("json", "csv", "parquet")
 
 
@@ -64,6 +65,43 @@ def check_split(source: Source, split: str | None) -> None:
         )
 
 
+def split_in_file_name(file: str, wanted: str = "") -> str | None:
+    """Find the word that names a split in a file name such as ``instances_val2017.json``."""
+    return _split_among(re.findall(r"[^-_. ]+", os.path.basename(file)), wanted)
+
+
+def split_folders_around(folder: str) -> dict[str, str]:
+    """Find a folder for each split: in `folder`, or beside it as ``train/images`` is beside ``valid/images``."""
+    for parent in (folder, os.path.join(folder, "images")):
+        inside = _split_folders_in(parent)
+        if len(inside) > 1:
+            return {name: os.path.join(parent, name) for name in inside}
+    parent = os.path.abspath(folder)
+    below: list[str] = []
+    for _ in range(_LEVELS_TO_A_SPLIT):
+        parent, own = os.path.split(parent)
+        if _SPLIT_NAME.fullmatch(own):
+            # COCO's train2014 and val2017 are two divisions of the same pictures.
+            beside = [name for name in _split_folders_in(parent) if _year_of(name) == _year_of(own)]
+            return {name: os.path.join(parent, name, *below) for name in beside}
+        below.insert(0, own)
+    return {}
+
+
+def _split_folders_in(parent: str) -> list[str]:
+    """List the folders that are named as a split, apart from ``trainval``, which is meant to hold two others."""
+    try:
+        names = filter(_SPLIT_NAME.fullmatch, names_in(parent))
+    except OSError:  # it need not exist, nor be open to the user
+        return []
+    return [name for name in names if _one_spelling(name) != "trainval" and is_folder(os.path.join(parent, name))]
+
+
+def _year_of(split: str) -> str:
+    """Return the digits in the name of a split."""
+    return "".join(filter(str.isdecimal, split))
+
+
 def _one_spelling(name: str) -> str:
     """Give ``Valid``, ``validation`` and COCO's ``val2017`` one spelling."""
     usual = _SPLIT_NAME.fullmatch(name)
@@ -104,8 +142,7 @@ def _by_file_name(fileset: FileSet, wanted: str) -> dict[str, list[str]]:
     if fileset.kind not in _KINDS_WITH_A_FILE_FOR_EACH_SPLIT:
         return by_split
     for file in fileset.files:
-        words = re.split(r"[-_. ]", os.path.basename(file))
-        if name := _split_among(words, wanted):
+        if name := split_in_file_name(file, wanted):
             by_split[name].append(file)
     return by_split
 

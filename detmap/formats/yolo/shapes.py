@@ -80,10 +80,12 @@ def _boxes(lines: Lines, contents: Contents) -> Floats:
 
 def _masks(lines: Lines, contents: Contents, request: Request, *, normalized: bool) -> PackedMasks:
     """Return each line's polygon as a mask."""
-    require_shape(lines, contents.is_polygon, "a class and a polygon under --iou-type segm", request)
+    if not request.outlines_optional:
+        require_shape(lines, contents.is_polygon, "a class and a polygon under --iou-type segm", request)
     polygons = [lines.numbers[start : start + width].tolist() for start, width in zip(lines.starts, contents.widths)]
+    masks = [[polygon] if is_polygon else [] for polygon, is_polygon in zip(polygons, contents.is_polygon.tolist())]
     try:
-        return PackedMasks.pack([[polygon] for polygon in polygons], normalized=normalized)
+        return PackedMasks.pack(masks, normalized=normalized)
     except BadRecord as fault:
         is_sound = np.arange(len(lines)) != fault.index
         raise lines.misfit_error(is_sound, "a polygon without NaN, infinity or huge numbers") from None

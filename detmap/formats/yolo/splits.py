@@ -46,13 +46,13 @@ def read_split(dataset: Dataset, stated: str | None) -> Split:
     pictures: set[str] = set()
     for place in places:
         if is_file(place):
-            listed = [place] if _is_picture(place) else _listed_pictures(place, dataset)
+            listed = pictures_at(place, dataset)
             at_hand = list(filter(is_file, listed))
             label_files.update(filter(is_file, map(_label_file, listed)))
             pictures.update(at_hand or listed)  # without pictures, the list still tells which images have no objects
         else:
             label_files.update(_label_files_in(labels_beside(place)) or _label_files_in(place))
-            pictures.update(pictures_in(images_beside(place)))
+            pictures.update(pictures_at(place, dataset))
     if not label_files:
         raise InputError(
             f"{dataset.path}: the {name} split has no label files. They belong in a labels folder beside images."
@@ -65,6 +65,13 @@ def all_places(dataset: Dataset) -> list[str]:
     """Return the image lists, picture folders and label folders of all splits."""
     places = chain.from_iterable(dataset_places.places_by_split(dataset).values())
     return [path for place in places for path in {place, labels_beside(place)} if paths.exists(path)]
+
+
+def pictures_at(place: str, dataset: Dataset) -> list[str]:
+    """List the pictures of a folder, or those that a list names, which need not exist."""
+    if not is_file(place):
+        return pictures_in(images_beside(place))
+    return [place] if _is_picture(place) else _listed_pictures(place, dataset)
 
 
 def pictures_in(folder: str) -> list[str]:
