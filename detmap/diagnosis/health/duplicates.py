@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detmap._base.arrays import Ints
+from detmap._base.arrays import Floats, Ints
 from detmap._base.grouping import group, sort_within
 from detmap._base.wrappers import pairs as search
 from detmap.data import DetectionRows, Rows, TruthRows
@@ -44,7 +44,9 @@ def duplicates(rows: Rows) -> list[Outcome]:
 
 def _exact_repeats(rows: Rows) -> tuple[Ints, Ints]:
     """Return the rows that equal an earlier one, and for each the first of its kind."""
-    more_columns = [rows.label, rows.scores] if isinstance(rows, DetectionRows) else [rows.label]
+    more_columns: list[Floats | Ints] = [rows.label]
+    if isinstance(rows, DetectionRows):
+        more_columns.append(rows.scores)
     repeats, originals = find_repeats(rows, np.arange(len(rows)), more_columns)
     is_same = np.ones(len(repeats), np.bool_)
     for shapes in rows.shapes:  # two rotated boxes that form an X have one upright box
