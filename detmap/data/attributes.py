@@ -2,13 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Self
 
+import msgspec
 import numpy as np
 
 from detmap._base.arrays import Array, Bools, Ints
 from detmap._base.records import Record
+
+Fields = Mapping[str, object]  # the attributes of one object, or the fields of one image
 
 NO_VALUE = "(none)"  # the name of the value of a row that lacks a field
 
@@ -30,14 +34,13 @@ class Attributes(Record, frozen=True, kw_only=True):
     columns: dict[str, Array]
 
     @classmethod
-    def of_records(cls, records: Sequence[Mapping[str, object]]) -> Self:
+    def of_records(cls, records: Sequence[Fields]) -> Self:
         """Make the columns from a mapping for each row. A mapping within it gives fields such as ``extra.pose``."""
         columns: dict[str, Array] = defaultdict(lambda: np.full(len(records), None, object))
         for row, record in enumerate(records):
             for field, value in _flat_items(record):
                 columns[field][row] = value
-        columns = dict(columns)
-        return cls(n_rows=len(records), columns=columns)
+        return cls(n_rows=len(records), columns=dict(columns))
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Iterable[object]], n_rows: int) -> Self:
@@ -56,6 +59,19 @@ class Attributes(Record, frozen=True, kw_only=True):
         if field in self.columns:
             return self.columns[field]
         return np.full(self.n_rows, None, object)
+
+    def to_records(self) -> list[dict[str, object]]:
+        """Return a mapping for each row, of the fields that it has."""
+        records: list[dict[str, object]] = [{} for _ in range(self.n_rows)]
+        for field, column in self.columns.items():
+            for record, value in zip(records, column):
+                if value is not None:
+                    record[field] = value
+        return records
+
+    def without(self, fields: Collection[str]) -> Self:
+        """Return the attributes without some fields."""
+        return self.replace(columns={field: column for field, column in self.columns.items() if field not in fields})
 
     def names(self, field: str) -> list[tuple[str, ...]]:
         """Name each row's values of a field, as `value_name` does. A list of tags gives a row several names."""
@@ -80,13 +96,31 @@ class Attributes(Record, frozen=True, kw_only=True):
         return self.replace(n_rows=len(rows), columns={field: column[rows] for field, column in self.columns.items()})
 
 
+def merged(parts: Iterable[Fields]) -> Fields:
+    """Join the attributes of an object's shapes. The first value holds, but as with flags, a yes beats a no."""
+    fields: dict[str, object] = {}
+    for part in parts:
+        for field, value in part.items():
+            if value is not None and not fields.get(field):
+                fields[field] = value
+    return fields
+
+
+def value_as_text(value: object) -> str:
+    """Write a value for a format that has only text, so that `value_of_text` gives it back. A list is JSON."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
 def value_of_text(text: str) -> object:
-    """Read a value from a format that has only text. It is a bool or a number only if that loses nothing."""
+    """Read a value from a format that has only text. It is a bool, a number or a list only if that loses nothing."""
     text = text.strip()
     if not text:
         return None
     if text.lower() in _TRUTH_VALUES:
         return _TRUTH_VALUES[text.lower()]
+    if text.startswith("["):
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(text, type=list[str | int | float | bool])
     if not re.fullmatch(_NUMBER, text):
         return text
     if "." not in text:
@@ -110,17 +144,19 @@ def value_name(value: object) -> str:
 
 def _value_names(value: object) -> tuple[str, ...]:
     """Name a value, or each of a list of them once."""
+    if isinstance(value, str):
+        value = value_of_text(value)
     if isinstance(value, list):
         return tuple(dict.fromkeys(map(value_name, value))) or (NO_VALUE,)
     return (value_name(value),)
 
 
-def _flat_items(record: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+def _flat_items(record: Fields, prefix: str = "") -> Iterator[tuple[str, object]]:
     """Yield the fields that have a value, and those of nested mappings under dotted names."""
     for field, value in record.items():
         if isinstance(value, dict):
             yield from _flat_items(value, f"{prefix}{field}.")
-        elif value is not None:
+        elif value is not None and value != "":
             yield f"{prefix}{field}", value
 
 

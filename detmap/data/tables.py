@@ -11,7 +11,7 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints
 from detmap._base.records import Record
-from detmap.data.attributes import Attributes
+from detmap.data.attributes import Attributes, Fields
 from detmap.data.ids import Id, RawId, canonical, sorted_ids, sorting_order
 from detmap.errors import InputError, quote
 
@@ -117,8 +117,19 @@ class Images(Record, frozen=True, kw_only=True):
         """Return what the input says of each image, such as the weather. Many formats say nothing."""
         import json  # unlike msgspec, it takes NaN
 
-        by_key = {canonical(record["id"]): record for record in json.loads(self.records or b"[]")}
-        return Attributes.of_records([by_key.get(canonical(key), {}) for key in self.keys])
+        records = json.loads(self.records or b"[]")
+        if self.numbered:
+            by_key = {canonical(record["id"]): record for record in records}
+        else:  # the name only finds the record, and is no field of the input
+            by_key = {record.pop("id"): record for record in records}
+        return Attributes.of_records([by_key.get(key, {}) for key in self.keys])
+
+    def with_fields(self, fields: Iterable[Fields | None]) -> Self:
+        """Return the table with what the input says of each image."""
+        records = [{**own, "id": key} for key, own in zip(self.keys, fields, strict=True) if own]
+        if not records:
+            return self
+        return self.replace(records=msgspec.json.encode(records, enc_hook=_as_json_value))
 
     def title(self, index: int) -> str:
         """Return what to call an image in front of a user."""

@@ -6,10 +6,13 @@ classes that are easily taken for another.
 
 import re
 
+import msgspec
+
 from detmap._base.records import Record
 from detmap.data.rows import CROWD
 from detmap.data.traits import FormatTraits
 from detmap.errors import OtherGeometry
+from detmap.formats.support.attributes import other_fields
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.fileset import FileSet
@@ -53,6 +56,8 @@ class _Frame(Record, frozen=True, kw_only=True):
     name: str = ""
     labels: list[_Label] | None = None
     size: _Size | None = None
+    attributes: object = None
+    video_name: object = msgspec.field(default=None, name="videoName")
     frames: "list[_Frame] | None" = None
     objects: object = None
     box2d: object = None
@@ -90,7 +95,8 @@ def _add_frame(entries: Entries, frame: _Frame) -> None:
             "Give a list of frames, each with a name and its labels."
         )
     size = frame.size or _Size()
-    entries.add_image(frame.name, size.width, size.height)
+    fields = {"videoName": frame.video_name, **other_fields(frame.attributes)}
+    entries.add_image(frame.name, size.width, size.height, fields=fields)
     for label in frame.labels or ():
         box = label.box2d
         if box is None:
@@ -103,4 +109,5 @@ def _add_frame(entries: Entries, frame: _Frame) -> None:
             category = _CROWD_OF[category]
             is_crowd = True
         flags = CROWD if is_crowd else 0
-        entries.add(Item(shape=(box.x1, box.y1, box.x2, box.y2), label=category, score=label.score, flags=flags))
+        corners = (box.x1, box.y1, box.x2, box.y2)
+        entries.add(Item(shape=corners, label=category, score=label.score, flags=flags, attributes=attributes))

@@ -26,6 +26,8 @@ class _Extra(msgspec.Struct, frozen=True):
     """What the annotators noted of a body."""
 
     ignore: int = 0
+    occ: object = None
+    unsure: object = None
 
 
 class _Box(msgspec.Struct):
@@ -36,6 +38,7 @@ class _Box(msgspec.Struct):
     box: FourNumbers | None = None
     score: float | None = None
     extra: _Extra = _Extra()
+    head_attr: object = None
 
 
 class _Line(msgspec.Struct):
@@ -88,4 +91,7 @@ def _add_box(entries: Entries, box: _Box) -> None:
     is_mask = box.tag == "mask"
     label = _PERSON if is_mask else canonical(box.tag)
     flags = REGION if is_mask or box.extra.ignore else 0
-    entries.add(Item(shape=numbers, label=label, score=box.score, flags=flags))
+    attributes = None
+    if entries.request.with_attributes:
+        attributes = msgspec.structs.asdict(box.extra) | {"head_attr": box.head_attr}
+    entries.add(Item(shape=numbers, label=label, score=box.score, flags=flags, attributes=attributes))

@@ -3,6 +3,7 @@
 from detmap.data import Source
 from detmap.data.traits import FormatTraits
 from detmap.formats.support import class_lines
+from detmap.formats.support.attributes import of_difficulty
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.lines import DIFFICULT_WORD, LineForm, Tokens, first_lines, read_lines, split_text
@@ -31,7 +32,10 @@ def read(fileset: FileSet, request: Request) -> Columns:
     wanted = "eight coordinates, a class and perhaps a difficulty, which is a whole number"
     lines.require(lines.widths == _COORDINATES, wanted)
     source = holding_rotated_boxes(Source(name=fileset.path, traits=TRAITS), request)
-    return class_lines.to_columns(lines, source, boxes=lines.table(_COORDINATES), box_format="corners")
+    columns = class_lines.to_columns(lines, source, boxes=lines.table(_COORDINATES), box_format="corners")
+    if request.with_attributes:
+        return columns.replace(attributes=of_difficulty(lines.flags))
+    return columns
 
 
 def _has_name_after_corners(tokens: Tokens) -> bool:

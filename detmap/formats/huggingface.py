@@ -6,14 +6,17 @@ Under the name ``boxes``, which torchvision gives to corners, data sets have any
 
 import os
 import re
+from collections.abc import Iterator
 
 import msgspec
 
+from detmap.data.attributes import Fields
 from detmap.data.ids import Id
 from detmap.data.rows import CROWD, DIFFICULT
 from detmap.data.traits import FormatTraits
 from detmap.errors import first_few
 from detmap.formats.support import paths
+from detmap.formats.support.attributes import other_fields
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.entries import Entries, FourNumbers, Item
 from detmap.formats.support.fileset import FileSet
@@ -36,6 +39,7 @@ _SYNONYMS = {
     "ignore": "difficult",
 }
 _ANGLES = frozenset({"angle", "rotation", "theta"})
+_NO_ATTRIBUTES = frozenset({"id", "bbox", "category", "category_name", "area", "segmentation", "keypoints", *_ANGLES})
 
 _Fields = dict[str, object]
 
@@ -70,18 +74,31 @@ def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of every image. The pictures, if they lie beside the file, give the images' sizes."""
     entries = Entries(fileset, request, TRAITS, "a Hugging Face metadata.jsonl")
     has_open_layout = False
-    for line in entries.lines(_Line, _starts_with_image):
-        entries.add_image(line.file_name, line.width, line.height)
+    for line, image_fields in _lines(entries):
+        entries.add_image(line.file_name, line.width, line.height, fields=image_fields)
         records = _records(entries, line)
         has_open_layout |= any("boxes" in fields for fields in records)
         renamed = [_with_usual_names(entries, fields) for fields in records]
-        for each in entries.convert(renamed, list[_Object], "objects"):
-            entries.add(_to_item(each))
+        for each, fields in zip(entries.convert(renamed, list[_Object], "objects"), renamed):
+            item = _to_item(each)
+            if request.with_attributes:
+                item = item.replace(attributes=other_fields(fields, _NO_ATTRIBUTES))
+            entries.add(item)
     columns = entries.boxes_to_columns(None if has_open_layout else "xywh")
     folder = os.path.dirname(entries.path) or os.curdir
     if any(paths.is_file(os.path.join(folder, name)) for name in columns.images.titles()):
         return columns.replace(images=columns.images.replace(folder=folder))
     return columns
+
+
+def _lines(entries: Entries) -> Iterator[tuple[_Line, Fields | None]]:
+    """Go through the lines, each with its other columns if those are asked for."""
+    if not entries.request.with_attributes:
+        for line in entries.lines(_Line, _starts_with_image):
+            yield line, None
+        return
+    for columns in entries.lines(dict[str, object], _starts_with_image):
+        yield entries.convert(columns, _Line, "$"), other_fields(columns, _Line.__struct_fields__)
 
 
 def _starts_with_image(head: str) -> bool:

@@ -10,6 +10,7 @@ from detmap.data import Source
 from detmap.data.rows import REGION
 from detmap.data.traits import FormatTraits
 from detmap.formats.support import class_lines
+from detmap.formats.support.attributes import of_numbers
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.lines import read_lines, sample_lines
@@ -18,7 +19,8 @@ from detmap.formats.support.request import Request
 
 TRAITS = FormatTraits(name="kitti", lists_all_images=True)
 
-_BEFORE_BOX = 3
+_ATTRIBUTES = ("truncated", "occluded", "alpha")
+_BEFORE_BOX = len(_ATTRIBUTES)
 _BEFORE_SCORE = 14
 _WIDTHS = (_BEFORE_SCORE, _BEFORE_SCORE + 1)  # ground truth may have a score too
 
@@ -42,10 +44,13 @@ def read(fileset: FileSet, request: Request) -> Columns:
         scores = lines.numbers[lines.starts + _BEFORE_SCORE]
     flags = np.zeros(len(lines), np.uint8)
     flags[lines.start_with(lambda word: word.lower() == "dontcare")] = REGION
-    return class_lines.to_columns(
+    columns = class_lines.to_columns(
         lines.replace(flags=flags),
         Source(name=fileset.path, traits=TRAITS),
         boxes=lines.table(4, skip=_BEFORE_BOX),
         box_format="xyxy",
         scores=scores,
     )
+    if request.with_attributes:
+        return columns.replace(attributes=of_numbers(_ATTRIBUTES, lines.table(_BEFORE_BOX)))
+    return columns

@@ -13,11 +13,13 @@ import numpy as np
 from detmap._base.arrays import Bools
 from detmap._base.records import Record
 from detmap.data import Source
+from detmap.data.attributes import Fields, merged
 from detmap.data.rows import CROWD, DIFFICULT, REGION
 from detmap.data.tables import fold
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, OtherGeometry, quote
 from detmap.formats.support import drawn, strokes
+from detmap.formats.support.attributes import other_fields
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.drawn import Drawing, DrawnFiles, DrawnObject, Size
 from detmap.formats.support.fileset import FileSet
@@ -44,6 +46,7 @@ class _Shape(Record, frozen=True, kw_only=True):
     points: list[tuple[float, float]]
     shape_type: str | None = None
     group_id: int | str | None = None
+    description: object = None
     mask: str | None = None
     score: float | None = None
     flags: dict[str, object] | None = None
@@ -59,6 +62,7 @@ class _File(Record, frozen=True, kw_only=True, rename="camel"):
     image_path: str | None = None
     image_width: float | None = None
     image_height: float | None = None
+    flags: object = None
 
 
 _Parts = dict[int, _Shape]  # the shapes of one object, by their numbers in the file, from 1
@@ -81,14 +85,21 @@ def _read_files(fileset: FileSet, files: range, request: Request) -> DrawnFiles:
     drawing = Drawing(request.geometry, lambda file, number: f"{fileset.files[file]}: shape {number}")
     names = []
     sizes = []
+    image_flags = []
     for file in files:
         content = decode_document(fileset.content(file), fileset.files[file], _File, "LabelMe's JSON")
         size = (content.image_width or 0, content.image_height or 0)
         names.append(content.image_path or "")
         sizes.append(size)
+        image_flags.append(other_fields(content.flags))
         for parts in _group_shapes(content.shapes, file, drawing, is_truth=request.is_truth):
-            drawing.objects.append(_draw_object(parts, file, size, drawing))
+            drawn_object = _draw_object(parts, file, size, drawing)
+            if request.with_attributes:
+                drawn_object = drawn_object.replace(attributes=merged(map(_attributes, parts.values())))
+            drawing.objects.append(drawn_object)
     images = StatedImages(names=names, sizes=np.array(sizes, np.float64).reshape(-1, 2))
+    if request.with_attributes:
+        images = images.replace(fields=image_flags)
     return DrawnFiles(images=images, objects=drawing.to_batch())
 
 
@@ -151,6 +162,18 @@ def _flags(shape: _Shape) -> int:
             for name, value in attributes.items():
                 flags |= flag_of_attribute(name, str(value))
     return flags
+
+
+def _attributes(shape: _Shape) -> Fields:
+    """Collect a shape's flags and attributes, and its fields that describe it."""
+    return {
+        "group_id": shape.group_id,
+        "description": shape.description,
+        "difficult": shape.difficult,
+        "iscrowd": shape.iscrowd,
+        **other_fields(shape.flags),
+        **other_fields(shape.attributes),
+    }
 
 
 def _stroke(shape: _Shape) -> Stroke:

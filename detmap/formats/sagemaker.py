@@ -6,8 +6,10 @@ with ``-metadata``. A job that starts from the manifest of another keeps what th
 
 import msgspec
 
+from detmap.data.attributes import Fields
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, count, first_few
+from detmap.formats.support.attributes import other_fields
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.fileset import FileSet
@@ -71,7 +73,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
             raise entries.fault("it names no image in `source-ref`. Add the image's address.")
         if jobs := _find_jobs(entries, line):
             job = _choose_job(entries, jobs)
-            _add_image(entries, name, entries.convert(line[job], _Labels, job), jobs[job])
+            _add_image(entries, name, entries.convert(line[job], _Labels, job), jobs[job], _image_fields(line, jobs))
         else:
             unlabelled.append(name)
     if unlabelled:
@@ -111,15 +113,28 @@ def _choose_job(entries: Entries, jobs: dict[str, _Metadata]) -> str:
     return candidates[0]
 
 
-def _add_image(entries: Entries, name: str, labels: _Labels, metadata: _Metadata) -> None:
+def _image_fields(line: dict[str, object], jobs: dict[str, _Metadata]) -> Fields:
+    """Collect a line's other keys. A job that classified the image gives the name of its class."""
+    fields = {}
+    for name, value in line.items():
+        if name not in jobs and name != "source-ref" and not name.endswith("-metadata"):
+            fields[name] = other_fields(line.get(f"{name}-metadata")).get("class-name", value)
+    return fields
+
+
+def _add_image(entries: Entries, name: str, labels: _Labels, metadata: _Metadata, fields: Fields) -> None:
     """Add an image and its boxes. Labels have confidences too, so those are scores only for detections."""
     if metadata.human_annotated in ("yes", True):
         refuse_labels_as_detections(entries.place, "the manifest is human-annotated", entries.request, TRAITS)
     size = next(iter(labels.image_size), _Size())
-    entries.add_image(name, size.width, size.height)
+    entries.add_image(name, size.width, size.height, fields=fields)
     scores = [each.confidence for each in metadata.objects]
-    if entries.request.is_truth or len(scores) != len(labels.annotations):
+    if len(scores) != len(labels.annotations):
         scores = [None] * len(labels.annotations)
     for box, score in zip(labels.annotations, scores):
         numbers = (box.left, box.top, box.width, box.height)
-        entries.add(Item(shape=numbers, label=box.class_id, name=metadata.class_map.get(box.class_id), score=score))
+        item = Item(shape=numbers, label=box.class_id, name=metadata.class_map.get(box.class_id))
+        if entries.request.is_truth:
+            entries.add(item.replace(attributes={"confidence": score}))
+        else:
+            entries.add(item.replace(score=score))

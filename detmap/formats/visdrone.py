@@ -14,6 +14,7 @@ from detmap.data.rows import CROWD, REGION
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, OtherSide
 from detmap.formats.support import class_lines
+from detmap.formats.support.attributes import of_numbers
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.lines import Lines, Tokens, first_lines, read_lines
@@ -71,6 +72,8 @@ def read(fileset: FileSet, request: Request) -> Columns:
         box_format="xywh",
         scores=None if request.is_truth else scores,
     )
+    if request.with_attributes:
+        columns = columns.replace(attributes=of_numbers(("truncation", "occlusion"), table[:, _TRUNCATION:]))
     return with_class_names(columns, _NAMES, request)
 
 

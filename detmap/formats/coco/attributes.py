@@ -5,6 +5,7 @@ import msgspec
 from detmap.data import Attributes
 from detmap.formats.coco.block import Block
 from detmap.formats.support.json_decoding import decode
+from detmap.formats.support.rotated import is_angle
 
 # These say which object a record is, or what its shape is.
 _OWN_KEYS = frozenset(
@@ -36,4 +37,6 @@ def _attributes_of(record: dict[str, object]) -> dict[str, object]:
     if not isinstance(nested, dict):
         return record
     del record["attributes"]
+    if is_angle(nested.get("rotation")):  # CVAT's turn belongs to the shape
+        del nested["rotation"]
     return record | nested

@@ -7,6 +7,7 @@ from detmap.data.ids import sorted_ids
 from detmap.data.tables import fold
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, Notice, OtherGeometry, count
+from detmap.formats.cvat.attributes import image_fields, object_attributes
 from detmap.formats.cvat.images import still_images, subset_of, video_frames, video_subsets
 from detmap.formats.cvat.objects import WITHOUT_AREA, draw_object, group_shapes, read_score
 from detmap.formats.support import drawn, xml
@@ -41,6 +42,8 @@ def read(fileset: FileSet, request: Request) -> Columns:
         split = find_split(request.options.split, subsets, path)
         subsets = {split}
     contents = video_frames(root, subsets, path) if is_video else still_images(root, subsets, path)
+    if request.with_attributes and not is_video:
+        contents = contents.replace(images=contents.images.with_fields(image_fields(root, subsets)))
 
     groups = group_shapes(contents.shapes)
     sizes = [(width, height) for width, height in contents.images.sizes.tolist()]
@@ -50,6 +53,8 @@ def read(fileset: FileSet, request: Request) -> Columns:
         drawn_object = draw_object(parts, sizes[parts[0].image], path)
         if not request.is_truth:
             drawn_object = drawn_object.replace(score=read_score(parts[0], path))
+        if request.with_attributes:
+            drawn_object = drawn_object.replace(attributes=object_attributes(parts))
         drawing.objects.append(drawn_object)
     image = np.array([parts[0].image for parts in groups.objects], np.int32)
 

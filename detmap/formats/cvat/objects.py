@@ -65,7 +65,7 @@ def draw_object(parts: list[Placed], image_size: Size, path: str) -> DrawnObject
             own_strokes.append(_stroke(part.node))
         except xml.FAULTS as error:
             raise xml.fault_at(part.node, path, error) from None
-        for attribute in _attributes(part):
+        for attribute in attribute_nodes(part):
             flags |= flag_of_attribute(attribute.get("name", ""), attribute.text or "")
     box = None
     if len(parts) > 1:  # a box that is grouped with outlines is their box, and no part of the mask
@@ -84,11 +84,11 @@ def draw_object(parts: list[Placed], image_size: Size, path: str) -> DrawnObject
 
 def read_score(shape: Placed, path: str) -> float | None:
     """Read the score among a shape's attributes."""
-    fields = [(attribute.get("name", ""), attribute.text or "") for attribute in _attributes(shape)]
+    fields = [(attribute.get("name", ""), attribute.text or "") for attribute in attribute_nodes(shape)]
     return score_among(fields, f"{path}: line {shape.node.sourceline}")
 
 
-def _attributes(part: Placed) -> list[Element]:
+def attribute_nodes(part: Placed) -> list[Element]:
     """Return the attributes of a shape, and those that stand at the head of its track."""
     own = part.node[:]
     if part.owner is part.node:

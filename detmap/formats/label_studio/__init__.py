@@ -9,7 +9,7 @@ from detmap.data import Images
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, OtherSide, count, first_few, quote
 from detmap.formats.label_studio import minimal
-from detmap.formats.label_studio.regions import add_regions
+from detmap.formats.label_studio.regions import add_regions, answers_on_the_image
 from detmap.formats.label_studio.tasks import Task, Work
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.entries import Entries
@@ -117,7 +117,10 @@ def _add_task(entries: Entries, name: str, task: Task, candidates: list[Work]) -
     """Add a task's image, and the regions of the latest candidate. Of those with no date, that is the last."""
     latest = max(reversed(candidates), key=lambda work: str(work.updated_at or work.created_at or ""))
     size = task.image_size()
-    entries.add_image(name, *size)
+    fields = None
+    if entries.request.with_attributes:
+        fields = {**(task.data or {}), **answers_on_the_image(latest)}
+    entries.add_image(name, *size, fields=fields)
     add_regions(entries, latest, size)
 
 

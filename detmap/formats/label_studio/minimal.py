@@ -22,7 +22,7 @@ def to_tasks(rows: Iterable[Row], path: str) -> list[Task]:
         if "result" in row:
             raise InputError(f"{path}: this looks like Label Studio's annotations without tasks. Export as JSON.")
         key = repr((row.get("id", position), row.get("image")))
-        data.setdefault(key, row)
+        data.setdefault(key, {name: value for name, value in row.items() if not _regions({name: value})})
         results = [_to_result(region, path) for region in _regions(row)]
         submitted = annotations.setdefault(key, [])
         if results or row.get("annotation_id"):

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable
 
+from detmap.data.attributes import Fields
 from detmap.errors import first_few, quote
 from detmap.formats.label_studio.tasks import Result, Work
 from detmap.formats.support import strokes
@@ -24,6 +25,7 @@ def add_regions(entries: Entries, work: Work, size: Size) -> None:
     regions = _group_results(work.result or [])
     if len({(region[0].to_name, region[0].item_index or 0) for region in regions}) > 1:
         raise entries.shape_fault("the task has regions on several images. Export a task for each image.")
+    answers = _answers_by_id(work) if entries.request.with_attributes else {}
     for region in regions:
         kind = _kind(region[0])
         if kind in _WITHOUT_AREA:
@@ -39,7 +41,24 @@ def add_regions(entries: Entries, work: Work, size: Size) -> None:
             scores.append(work.score)
         # An annotation keeps the scores of the prediction that it began as.
         score = scores[0] if scores and not entries.request.is_truth else None
-        entries.add(Item(shape=stroke, label=label, score=score))
+        attributes = None if region[0].id is None else answers.get(region[0].id)
+        entries.add(Item(shape=stroke, label=label, score=score, attributes=attributes))
+
+
+def answers_on_the_image(work: Work) -> Fields:
+    """Collect the choices, texts and numbers that belong to no region, by the names of their controls."""
+    region_ids = {result.id for result in work.result or () if _kind(result) not in _NO_SHAPES} - {None}
+    of_the_image = (answers for key, answers in _answers_by_id(work).items() if key not in region_ids)
+    return {control: answer for answers in of_the_image for control, answer in answers.items()}
+
+
+def _answers_by_id(work: Work) -> dict[Hashable, dict[str, object]]:
+    """Collect what each control that draws nothing says. One that describes a region has that region's id."""
+    answers: dict[Hashable, dict[str, object]] = defaultdict(dict)
+    for result in work.result or ():
+        if _kind(result) in _NO_SHAPES:
+            answers[result.id][str(result.from_name or result.type)] = result.value.answer()
+    return answers
 
 
 def _kind(result: Result) -> str:

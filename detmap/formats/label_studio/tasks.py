@@ -24,18 +24,35 @@ class Value(Record, frozen=True, kw_only=True):
     rectanglelabels: tuple[str | int, ...] = ()
     polygonlabels: tuple[str | int, ...] = ()
     ellipselabels: tuple[str | int, ...] = ()
+    choices: object = None
+    taxonomy: object = None
+    text: object = None
+    number: object = None
+    rating: object = None
+    datetime: object = None
+
+    def answer(self) -> object:
+        """Return what a control that draws nothing says. Of a taxonomy's paths, that is their last steps."""
+        answers = (self.choices, self.taxonomy, self.text, self.number, self.rating, self.datetime)
+        answer = next((each for each in answers if each is not None), None)
+        if not isinstance(answer, list):
+            return answer
+        items = [item[-1] if isinstance(item, list) and item else item for item in answer]
+        return items[0] if len(items) == 1 else items
 
 
 class Result(Record, frozen=True, kw_only=True):
     """The output of one control. A region has a result for each of its controls, all with the same id.
 
     Attributes:
+        from_name: the name of the control.
         to_name: with `item_index`, which of a task's images it is on.
     """
 
     type: str
     id: str | int | None = None
     value: Value = Value()
+    from_name: object = None
     to_name: str | None = None
     item_index: int | None = None
     original_width: float | None = None

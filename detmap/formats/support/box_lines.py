@@ -13,6 +13,7 @@ from detmap.data.ids import pack
 from detmap.data.traits import FormatTraits
 from detmap.errors import Notice
 from detmap.formats.support import class_lines
+from detmap.formats.support.attributes import of_difficulty
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.lines import Lines
 from detmap.formats.support.nearby import find_dataset, with_own_names
@@ -54,6 +55,8 @@ def to_columns(lines: Lines, request: Request, *, score_second: bool = False) ->
         source = source.replace(notices=(_score_second_notice(path, request),))
     first = readings[0]
     columns = class_lines.to_columns(lines, source, boxes=first.boxes, box_format=first.box_format, scores=first.scores)
+    if request.with_attributes and lines.flags.any():
+        columns = columns.replace(attributes=of_difficulty(lines.flags))
     if not columns.classes().numbered:
         return columns
     membership = find_dataset(lines.fileset, request)

@@ -12,7 +12,8 @@ import numpy as np
 
 from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
-from detmap.data import BadRecord, Images, PackedShapes, Source
+from detmap.data import Attributes, BadRecord, Images, PackedShapes, Source
+from detmap.data.attributes import Fields
 from detmap.data.boxes import base
 from detmap.data.geometry import RotatedBoxes
 from detmap.data.ids import RawIds, pack
@@ -40,6 +41,7 @@ class DrawnObject(Record, frozen=True, kw_only=True):
         strokes: one or more, which together are its mask.
         box: its box, if the file states one beside the strokes.
         score: how sure a model is of it, if the file says so.
+        attributes: what else the file says of it. Every object has them if they are asked for, and none otherwise.
     """
 
     file: int
@@ -50,6 +52,7 @@ class DrawnObject(Record, frozen=True, kw_only=True):
     image_size: Size
     box: Stroke | None = None
     score: float | None = None
+    attributes: Fields | None = None
 
 
 class DrawnBatch(Record, frozen=True, kw_only=True):
@@ -62,6 +65,7 @@ class DrawnBatch(Record, frozen=True, kw_only=True):
         scores: (N,) NaN where there is none.
         has_score: (N,) whether the file gives a score, which may itself be NaN.
         masks: only if masks are asked for.
+        attributes: only if they are asked for.
         kinds: the kinds of stroke that occur.
         left_out: the tool's word for each shape that is no object, such as a line.
     """
@@ -74,6 +78,7 @@ class DrawnBatch(Record, frozen=True, kw_only=True):
     scores: Floats
     has_score: Bools
     masks: PackedMasks | None
+    attributes: Attributes | None
     kinds: list[StrokeKind]
     left_out: list[str]
 
@@ -98,6 +103,7 @@ class Drawing:
     def to_batch(self) -> DrawnBatch:
         """Make columns of the objects, or raise for one that cannot have the geometry."""
         corners = self._corners()
+        attributes = [drawn.attributes for drawn in self.objects if drawn.attributes is not None]
         return DrawnBatch(
             locations=np.array([(drawn.file, drawn.number) for drawn in self.objects], np.int32).reshape(-1, 2),
             label=pack(drawn.label for drawn in self.objects),
@@ -107,6 +113,7 @@ class Drawing:
             scores=np.array([drawn.score for drawn in self.objects], np.float64),
             has_score=np.array([drawn.score is not None for drawn in self.objects], np.bool_),
             masks=self._masks() if self.geometry == "segm" else None,
+            attributes=Attributes.of_records(attributes) if attributes else None,
             kinds=list({stroke.kind for drawn in self.objects for stroke in drawn.strokes}),
             left_out=self.left_out,
         )
@@ -200,6 +207,7 @@ def to_columns(batch: DrawnBatch, request: Request, source: Source, *, images: I
         box_format="xyxy",
         shapes=shapes,
         flags=batch.flags,
+        attributes=batch.attributes,
     )
     if request.is_truth:
         return columns

@@ -13,7 +13,8 @@ import numpy as np
 
 from detmap._base.arrays import Ints
 from detmap._base.records import Record
-from detmap.data import Images, Reading, Source
+from detmap.data import Attributes, Images, Reading, Source
+from detmap.data.attributes import Fields
 from detmap.data.boxes import box_formats_for
 from detmap.data.ids import Id, pack
 from detmap.data.traits import FormatTraits
@@ -40,6 +41,7 @@ class Item(Record, frozen=True, kw_only=True):
         label: its class, by id or by name. It is empty if the file gives none.
         name: the name of that id, where each entry names its own.
         area: what area ranges go by, if the file states it.
+        attributes: what else the file says of it.
     """
 
     shape: FourNumbers | Stroke
@@ -48,6 +50,7 @@ class Item(Record, frozen=True, kw_only=True):
     score: float | None = None
     flags: int = 0
     area: float | None = None
+    attributes: Fields | None = None
 
 
 class Entry(Record, frozen=True, kw_only=True):
@@ -56,12 +59,14 @@ class Entry(Record, frozen=True, kw_only=True):
     Attributes:
         path: the file that lists it.
         line: its line there, or 0 unless the file is JSON Lines.
+        fields: what else the file says of it.
     """
 
     name: str
     size: Size
     path: str
     line: int
+    fields: Fields | None
 
     @property
     def place(self) -> str:
@@ -133,7 +138,9 @@ class Entries:
 
     # Collecting.
 
-    def add_image(self, name: str, width: float | None = None, height: float | None = None) -> None:
+    def add_image(
+        self, name: str, width: float | None = None, height: float | None = None, *, fields: Fields | None = None
+    ) -> None:
         """Start the next image. Raise if it has an entry already, since its objects would count twice."""
         if not name:
             raise self.fault("an image has no name. Give it its file's name.")
@@ -142,7 +149,8 @@ class Entries:
             if first.line:
                 where = f"on line {first.line} too"
             raise self.fault(f"the image {quote(name)} is listed {where}. Keep one, or rename one.")
-        self._entries[name] = Entry(name=name, size=(width or 0, height or 0), path=self.path, line=self._line)
+        size = (width or 0, height or 0)
+        self._entries[name] = Entry(name=name, size=size, path=self.path, line=self._line, fields=fields)
         self._n_on_image = 0
 
     def add(self, item: Item) -> None:
@@ -258,6 +266,10 @@ class Entries:
         if any(item.area is not None for item in items):
             areas = [math.nan if item.area is None else item.area for item in items]
             columns = columns.replace(areas=np.array(areas, np.float64))
+        if self.request.with_attributes:
+            attributes = Attributes.of_records([item.attributes or {} for item in items])
+            images = columns.images.with_fields(entry.fields for entry in self._entries.values())
+            columns = columns.replace(attributes=attributes, images=images)
         if all(item.label == "" for item in items):
             columns = columns.replace(label=pack([ONLY_CLASS] * len(items)))
         if self.request.is_truth:

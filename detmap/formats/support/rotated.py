@@ -1,6 +1,7 @@
 """Describe the input of a task of rotated boxes."""
 
 from detmap.data import Source
+from detmap.formats.support.numbers import NUMBER
 from detmap.formats.support.request import Request
 
 
@@ -8,3 +9,8 @@ def holding_rotated_boxes(source: Source, request: Request) -> Source:
     """Note that every row is a rotated box, and that those are what to score by default."""
     also_holds = None if request.geometry == "obb" else "obb"
     return source.replace(holds=("obb",), native="obb", also_holds=also_holds)
+
+
+def is_angle(value: object) -> bool:
+    """Tell whether an attribute called ``rotation`` is a number, and so is CVAT's turn of a box."""
+    return NUMBER.fullmatch(str(value).strip()) is not None

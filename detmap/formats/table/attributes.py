@@ -17,7 +17,8 @@ from detmap.formats.table.column_roles import ColumnPool
 def attribute_columns(pool: ColumnPool, flags: Iterable[int]) -> dict[str, int]:
     """Find the columns of attributes, by title: those of the flags, and those that no role has taken."""
     titles = {position: pool.header.titles[position].strip() for position in sorted({*pool.unused(), *flags})}
-    return {title: position for position, title in titles.items() if _is_attribute(plain_name(title))}
+    kept = {position: title for position, title in titles.items() if _is_attribute(plain_name(title))}
+    return {title.removeprefix(usual.ATTRIBUTE_PREFIX): position for position, title in kept.items()}
 
 
 def _is_attribute(name: str) -> bool:

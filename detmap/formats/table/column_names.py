@@ -58,6 +58,7 @@ _ROTATED_BOX = ("obb", "rbox", "xyxyxyxy", "xywhr", "corners")
 OTHER_SHAPE = (*_MASK, *_OUTLINE, *_ROTATED_BOX, "segments", "keypoints")
 BOX_IN_ONE_CELL = ("xyxy", "bbox", "box", "boundingbox", "xywh")
 
+ATTRIBUTE_PREFIX = "attributes."  # a column with it is an attribute, whatever follows
 ROW_NUMBER = re.compile(rf"unnamed\d*|{_PANDAS_INDEX}")
 
 SUBMISSION = "predictionstring"

@@ -134,6 +134,11 @@ class ColumnPool:
             raise InputError(f"{self.flag}: {unused[0]} does not go with the other roles. Complete it, or remove it.")
 
 
+def is_role(name: str) -> bool:
+    """Tell whether a column with this plain name would be given a role."""
+    return name in _ROLES
+
+
 def _stated_roles(table: Table) -> dict[str, list[int]]:
     """Return the positions of the columns that the request gives to each role."""
     header = table.header

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from detmap._base.arrays import Floats, Ints
+from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
 from detmap.data import Images
+from detmap.data.attributes import Attributes, value_of_text
 from detmap.data.ids import Id, RawIds, canonical, encode, positions
 from detmap.data.tables import IMAGE_SUFFIXES
 from detmap.errors import InputError, quote
@@ -50,6 +51,8 @@ def find_images(batch: Batch, table: Table, plan: ColumnPlan) -> TableImages:
     named = _with_ids(named, coded, table)
     if batch.image_sizes is not None:
         named = _with_sizes(named, batch.image_sizes, batch.locations, table)
+    if table.request.with_attributes:
+        named = _with_fields(named, coded, plan.image, batch.has_object, table)
     if not plan.image.unknown:
         return named
     unknown = {position: coded[position] for position in plan.image.unknown}
@@ -200,6 +203,26 @@ def _with_sizes(named: TableImages, sizes: Floats, locations: Ints, table: Table
             "If it is no image's size, leave it out: _=width+height."
         )
     return named.replace(images=named.images.replace(sizes=image_sizes))
+
+
+def _with_fields(
+    named: TableImages, coded: Mapping[int, _Coded], plan: ImageColumns, has_object: Bools, table: Table
+) -> TableImages:
+    """Give the images the columns that have one value in each, such as a camera or the weather.
+
+    A column of unknown meaning could describe objects, unless some image has several rows or has no object.
+    """
+    rows = _row_of_each(named.image)
+    has_several_rows = len(rows) < len(named.image)
+    columns = {}
+    for position, column in coded.items():
+        if table.header.names[position] in FILE or not _is_constant_within(named.image, column.codes):
+            continue
+        if position in plan.unknown and not (has_several_rows or any(_values_in(column, np.flatnonzero(~has_object)))):
+            continue
+        columns[table.title_at(position)] = [value_of_text(str(value)) for value in _values_in(column, rows)]
+    fields = Attributes.of_columns(columns, len(rows)).to_records()
+    return named.replace(images=named.images.with_fields(fields))
 
 
 def _spelt(size: Floats) -> str:

@@ -87,9 +87,22 @@ class ImageRows:
         columns = self._read_flat(pa.table(flat), self._locations[image_of_row], kind, request)
 
         columns = columns.replace(images=columns.images.replace(complete=request.is_truth))
+        if request.with_attributes:
+            columns = self._with_own_fields(columns)
         if self._class_names and not columns.class_names:
             return columns.with_names(self._class_names)
         return columns
+
+    def _with_own_fields(self, columns: Columns) -> Columns:
+        """Give the images their other columns, and take the objects' ids from among their attributes."""
+        if columns.attributes is not None:
+            columns = columns.replace(attributes=columns.attributes.without(["id"]))
+        if len(columns.images.keys) < len(self._table):  # a stated column has chosen among them
+            return columns
+        described = self._table.select([field.name for field in self._table.schema if _describes_an_image(field)])
+        if not described.num_columns:
+            return columns
+        return columns.replace(images=columns.images.with_fields(described.to_pylist()))
 
     def _read_flat(self, flat: pa.Table, locations: Ints, kind: str, request: Request) -> Columns:
         """Read R rows of objects. Messages name the (R, 2) locations of their images."""
@@ -117,6 +130,13 @@ class ImageRows:
                 if not pa.types.is_nested(field.type) and field.name not in self.fields:
                     columns.setdefault(field.name, column)
         return columns
+
+
+def _describes_an_image(field: pa.Field) -> bool:
+    """Tell a column of plain values, or of lists of tags, from the objects, the pictures and their names."""
+    kind = field.type.value_type if is_list(field.type) else field.type
+    is_plain = not pa.types.is_nested(kind) and "binary" not in str(kind)
+    return is_plain and field.name not in (*_ID_TITLES, *_NAME_TITLES, "image")
 
 
 def _unnested(objects: pa.Array, origin: str, place: Callable[[int], str]) -> tuple[Ints, ArrowColumns]:

@@ -12,7 +12,7 @@ from detmap.formats.support.columns import Columns
 from detmap.formats.support.entries import Entries, Item
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.request import Request
-from detmap.formats.via.attributes import candidates_for_class, filled_in, flags_of, label_of, score_of
+from detmap.formats.via.attributes import as_written, candidates_for_class, filled_in, flags_of, label_of, score_of
 from detmap.formats.via.shapes import WITHOUT_AREA, Shape, to_stroke
 
 TRAITS = FormatTraits(name="via", lists_all_images=True)
@@ -30,6 +30,7 @@ class _Image(Record, frozen=True, kw_only=True):
 
     filename: str
     regions: list[_Region] | dict[str, _Region]
+    file_attributes: object = None
 
     def listed_regions(self) -> list[_Region]:
         """Return the regions of either version."""
@@ -77,7 +78,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
         class_attribute = _choose_class_attribute(entries, regions)
         names = project.class_names(class_attribute)
         for image in images.values():
-            entries.add_image(image.filename)
+            entries.add_image(image.filename, fields=as_written(image.file_attributes))
             for region in image.listed_regions():
                 _add_region(entries, region, class_attribute, names)
     return entries.strokes_to_columns()
@@ -105,4 +106,7 @@ def _add_region(entries: Entries, region: _Region, class_attribute: str, names: 
         score = None if entries.request.is_truth else score_of(attributes)  # people note their confidence in words
     except ValueError as error:
         raise entries.shape_fault(f"{error}. Correct it, or remove it.") from None
-    entries.add(Item(shape=stroke, label=label, name=names.get(label), score=score, flags=flags_of(attributes)))
+    item = Item(shape=stroke, label=label, name=names.get(label), score=score, flags=flags_of(attributes))
+    if entries.request.with_attributes:
+        item = item.replace(attributes=as_written(region.region_attributes, class_attribute))
+    entries.add(item)

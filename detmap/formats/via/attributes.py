@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
+from detmap.data.attributes import Fields
 from detmap.errors import first_few
+from detmap.formats.support.attributes import other_fields
 from detmap.formats.support.flags import FLAGS, flag_of_attribute
 from detmap.formats.support.scores import SCORE_NAMES
 
@@ -26,6 +28,18 @@ def filled_in(written: dict[str, object]) -> Attributes:
         if texts:
             attributes[name.strip().lower()] = texts
     return attributes
+
+
+def as_written(written: object, class_attribute: str | None = None) -> Fields:
+    """Keep the attributes of a region or a file under their own names, without the class. Checkboxes give a list."""
+    fields = {}
+    for name, value in other_fields(written).items():
+        if name.strip().lower() == class_attribute:
+            continue
+        if isinstance(value, dict):
+            value = [option for option, is_ticked in value.items() if is_ticked]
+        fields[name.strip()] = value
+    return fields
 
 
 def candidates_for_class(regions: Iterable[Attributes]) -> list[str]:

@@ -16,7 +16,7 @@ from detmap.formats.support.request import Request
 from detmap.formats.support.scores import mentions_a_score
 from detmap.formats.voc.boxes import read_plain_boxes
 from detmap.formats.voc.documents import object_place, parse_files, stated_images
-from detmap.formats.voc.objects import is_deleted, read_object, read_score
+from detmap.formats.voc.objects import is_deleted, read_attributes, read_object, read_score
 
 TRAITS = FormatTraits(name="voc", lists_all_images=True)
 
@@ -33,7 +33,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of all files."""
     source = Source(name=fileset.path, traits=TRAITS, noun="object", files=fileset.files)
     if request.is_truth and request.geometry not in ("segm", "obb") and request.box_format not in ROTATED:
-        columns = read_plain_boxes(fileset, source)
+        columns = read_plain_boxes(fileset, source, with_attributes=request.with_attributes)
         if columns is not None:
             return columns
     batch = fileset.gather(lambda files: _read_objects(fileset, files, request))
@@ -48,7 +48,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
 def _read_objects(fileset: FileSet, files: range, request: Request) -> DrawnFiles:
     """Read the objects of some files one by one, with their rotations, polygons and attributes."""
     forest = parse_files(fileset, files)
-    images = stated_images(forest, fileset, files)
+    images = stated_images(forest, fileset, files, with_fields=request.with_attributes)
     drawing = Drawing(request.geometry, lambda file, number: object_place(fileset, file, number))
     for root, file, (width, height) in zip(forest.root, files, images.sizes.tolist()):
         for number, node in enumerate(root.iterchildren("object"), 1):
@@ -57,5 +57,7 @@ def _read_objects(fileset: FileSet, files: range, request: Request) -> DrawnFile
             drawn_object = read_object(node, drawing, file=file, number=number, image_size=(width, height))
             if not request.is_truth:
                 drawn_object = drawn_object.replace(score=read_score(node, drawing.place(file, number)))
+            if request.with_attributes:
+                drawn_object = drawn_object.replace(attributes=read_attributes(node))
             drawing.objects.append(drawn_object)
     return DrawnFiles(images=images, objects=drawing.to_batch())

@@ -4,7 +4,7 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints, spans
 from detmap._base.records import Record
-from detmap.data import Source
+from detmap.data import Attributes, Source
 from detmap.data.ids import RawIds, pack
 from detmap.data.rows import CROWD, DIFFICULT
 from detmap.formats.support import xml
@@ -14,7 +14,7 @@ from detmap.formats.support.flags import to_bools
 from detmap.formats.support.numbers import to_numbers
 from detmap.formats.support.stated_images import StatedImages
 from detmap.formats.voc.documents import object_place, parse_files, stated_images
-from detmap.formats.voc.objects import EDGES, has_more_than_boxes
+from detmap.formats.voc.objects import EDGES, has_more_than_boxes, read_attributes
 
 
 class _Boxes(Record, frozen=True, kw_only=True):
@@ -23,6 +23,7 @@ class _Boxes(Record, frozen=True, kw_only=True):
     Attributes:
         locations: (N, 2) the index of each one's file, and its number there.
         boxes: (N, 4) as xyxy.
+        attributes: only if they are asked for.
     """
 
     images: StatedImages
@@ -30,6 +31,7 @@ class _Boxes(Record, frozen=True, kw_only=True):
     label: RawIds
     boxes: Floats
     flags: Ints
+    attributes: Attributes | None
 
 
 class _Attempt(Record, frozen=True, kw_only=True):
@@ -39,7 +41,7 @@ class _Attempt(Record, frozen=True, kw_only=True):
     n_other_chunks: int = 0
 
 
-def read_plain_boxes(fileset: FileSet, source: Source) -> Columns | None:
+def read_plain_boxes(fileset: FileSet, source: Source, *, with_attributes: bool) -> Columns | None:
     """Read all objects, or return None if any has more to it than an upright box."""
 
     def attempt(files: range) -> _Attempt:
@@ -47,7 +49,7 @@ def read_plain_boxes(fileset: FileSet, source: Source) -> Columns | None:
         forest = parse_files(fileset, files)
         if has_more_than_boxes(forest):
             return _Attempt(n_other_chunks=1)
-        return _Attempt(plain=_read_boxes(forest, fileset, files))
+        return _Attempt(plain=_read_boxes(forest, fileset, files, with_attributes=with_attributes))
 
     outcome = fileset.gather(attempt)
     plain = outcome.plain
@@ -61,10 +63,11 @@ def read_plain_boxes(fileset: FileSet, source: Source) -> Columns | None:
         boxes=plain.boxes,
         box_format="xyxy",
         flags=plain.flags,
+        attributes=plain.attributes,
     )
 
 
-def _read_boxes(forest: xml.Forest, fileset: FileSet, files: range) -> _Boxes:
+def _read_boxes(forest: xml.Forest, fileset: FileSet, files: range, *, with_attributes: bool) -> _Boxes:
     """Read the objects of some parsed files."""
     locations = _locations(forest, files)
     n_objects = len(locations)
@@ -87,12 +90,16 @@ def _read_boxes(forest: xml.Forest, fileset: FileSet, files: range) -> _Boxes:
     flags = np.zeros(n_objects, np.uint8)
     flags[to_bools(texts_of("difficult"), place)] |= DIFFICULT
     flags[to_bools(texts_of("iscrowd"), place)] |= CROWD
+    attributes = None
+    if with_attributes:
+        attributes = Attributes.of_records(list(map(read_attributes, forest.find("*/object"))))
     return _Boxes(
-        images=stated_images(forest, fileset, files),
+        images=stated_images(forest, fileset, files, with_fields=with_attributes),
         locations=locations,
         label=pack(texts_of("name")),
         boxes=boxes,
         flags=flags,
+        attributes=attributes,
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from detmap._base.arrays import Floats
+from detmap.data.attributes import Fields, value_of_text
 from detmap.errors import InputError
 from detmap.formats.support import xml
 from detmap.formats.support.fileset import FileSet
@@ -22,8 +23,8 @@ def parse_files(fileset: FileSet, files: range) -> xml.Forest:
     return xml.Forest(roots)
 
 
-def stated_images(forest: xml.Forest, fileset: FileSet, files: range) -> StatedImages:
-    """Read the name and the size of each file's image."""
+def stated_images(forest: xml.Forest, fileset: FileSet, files: range, *, with_fields: bool) -> StatedImages:
+    """Read the name and the size of each file's image, and its other fields if they are wanted."""
 
     def read_size(name: str) -> Floats:
         """Read the width or the height of all images."""
@@ -31,7 +32,14 @@ def stated_images(forest: xml.Forest, fileset: FileSet, files: range) -> StatedI
         return to_numbers(texts, lambda index: f"{fileset.files[files[index]]}: <size>")
 
     sizes = np.column_stack([read_size("width"), read_size("height")])
-    return StatedImages(names=forest.texts("*", len(files), "filename"), sizes=sizes)
+    fields = list(map(_image_fields, forest.root)) if with_fields else None
+    return StatedImages(names=forest.texts("*", len(files), "filename"), sizes=sizes, fields=fields)
+
+
+def _image_fields(root: xml.Element) -> Fields:
+    """Read the elements of a file that are only text, but for those that name the image."""
+    children = (child for child in root if child.text and not len(child) and child.tag not in ("filename", "path"))
+    return {xml.tag_of(child): value_of_text(child.text or "") for child in children}
 
 
 def object_place(fileset: FileSet, file: int, number: int) -> str:

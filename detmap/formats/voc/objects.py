@@ -6,10 +6,12 @@ Each `place` says where the object stands, for an error.
 import math
 from collections.abc import Sequence
 
+from detmap.data.attributes import Fields, value_of_text
 from detmap.errors import InputError
 from detmap.formats.support.drawn import Drawing, DrawnObject, Size
 from detmap.formats.support.flags import flag_of_attribute, is_yes, to_bools
 from detmap.formats.support.numbers import to_numbers
+from detmap.formats.support.rotated import is_angle
 from detmap.formats.support.scores import SCORE_NAMES, score_among
 from detmap.formats.support.strokes import Outline, Stroke, rectangle
 from detmap.formats.support.xml import Element, Forest, has_child, tag_of
@@ -19,6 +21,7 @@ EDGES = ("xmin", "ymin", "xmax", "ymax")
 _TURNED_BOXES = ("robndbox", "rotated_bndbox")
 _ANGLES = ("rotation", "angle")
 _UNREAD_OUTLINES = ("segmentation", "segm", "mask")  # these have no one form
+_NO_ATTRIBUTES = frozenset(("name", "deleted", *_UNREAD_OUTLINES))
 _RARE_FLAGS = ("ignore", "is_crowd", "crowd", "group_of")
 _DIOR_CORNERS = ("left_top", "right_top", "right_bottom", "left_bottom")
 _MAX_RADIANS = 2 * math.pi + 0.01  # a full turn, rounded up
@@ -63,6 +66,16 @@ def read_score(node: Element, place: str) -> float | None:
     """Read the score of an ``<object>``, from an element of its own or from an attribute."""
     elements = [(tag_of(child), child.text or "") for child in node.iterchildren(*SCORE_NAMES)]
     return score_among([*_attributes(node).items(), *elements], place)
+
+
+def read_attributes(node: Element) -> Fields:
+    """Read the attributes of an ``<object>``: its elements that are only text, and those that CVAT nests."""
+    texts = {tag_of(child): child.text or "" for child in node if not len(child) and child.tag not in _NO_ATTRIBUTES}
+    if has_child(node, "attributes"):
+        texts |= _attributes(node)
+    if is_angle(texts.get("rotation")):  # the turn belongs to the shape
+        del texts["rotation"]
+    return {name: value_of_text(text) for name, text in texts.items() if name}
 
 
 def _attributes(node: Element) -> dict[str, str]:
