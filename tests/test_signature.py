@@ -62,6 +62,7 @@ ANALYSES = [
     "seed",
     "baseline",
     "fail_under",
+    "fail_over",
     "max_drop",
 ]
 OUTPUTS = [name for name, entry in ENTRIES.items() if entry.group == "outputs"]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from detmap._base.version import JSON_FORMAT
+from detmap.analysis.gate_slices import GateSlices
 from detmap.comparison import changes, differences, fairness, significance
 from detmap.comparison.saved import Saved
 from detmap.errors import Notice
@@ -72,9 +73,10 @@ class Study:
         """Check the gates of every model but the baseline."""
         gates = []
         for name, model in self._rivals.items():
-            keeper = Gatekeeper(model, self._first, name=name, baseline=self._models[self.baseline])
-            gates += keeper.floors(limits.fail_under)
-            gates += keeper.drops(limits.max_drop)
+            keeper = Gatekeeper(
+                model, self._first, slices=GateSlices(), name=name, baseline=self._models[self.baseline]
+            )
+            gates += keeper.check(limits)
         return gates
 
     def _collect_notices(self) -> list[Notice]:

@@ -1,4 +1,4 @@
-"""The figure that a gate is on: from the user's words to its value in a model's result."""
+"""The figures that a gate is on: from the user's words to their values in a model's result."""
 
 import typing
 from collections.abc import Sequence
@@ -9,12 +9,15 @@ from detmap.errors import InputError, quote, suggestion
 from detmap.metrics import metric_names
 from detmap.metrics.documents import Figures, by_name
 from detmap.metrics.evaluation import Evaluation
+from detmap.metrics.gate_scopes import Every, Scope, parse_scope
 from detmap.metrics.per_class import ap_names
 from detmap.metrics.schema import ClassRow, OperatingPoint
 
-_RATES = ("precision", "recall", "F1", "accuracy")
+_AT_OPERATING_POINT = ("precision", "recall", "F1", "accuracy", "TP", "FP", "FN", "FP_per_image")
 # The means over the classes, each with its key under the operating point's ``macro``.
 _MACRO_RATES = {"macro.precision": "precision", "macro.recall": "recall", "macro.F1": "F1"}
+_FALSE_ALARMS = ("FP", "FP_per_image")
+_LOWER_IS_BETTER = (*_FALSE_ALARMS, "FN", "miss_rate")
 
 
 class Scored(typing.Protocol):
@@ -33,63 +36,165 @@ class Scored(typing.Protocol):
         """The outcomes and rates of all classes together."""
 
 
+class Part(Record, frozen=True, kw_only=True):
+    """A model's figures on all the data or on one slice, with the number of images that they are about."""
+
+    scored: Scored
+    n_images: int
+
+
+class Slices(typing.Protocol):
+    """Cuts the data into slices. The analysis does that, and it lies above the gates."""
+
+    def names(self, evaluation: Evaluation, field: str) -> list[str]:
+        """Name the slices by a field, and refuse a field that nothing has."""
+
+    def part(self, model: Scored, field: str, name: str) -> Part:
+        """Return a model's figures on one slice, at the score threshold that it has on all the data."""
+
+
 class Figure(Record, frozen=True, kw_only=True):
+    """One number that a gate is on.
+
+    Attributes:
+        key: detmap's name for it, such as ``AP50``.
+        class_name: the class that it is about, if any, such as ``cat``.
+        field: what its slice is cut by, if it is about one.
+        slice_name: which slice that is.
+    """
+
+    key: str
+    class_name: str | None
+    field: str | None
+    slice_name: str
+
+    def look_up(self, part: Part) -> float | None:
+        """Return the value in a model's figures on the slice, or None if it has none."""
+        model = part.scored
+        if self.key == "FP_per_image":
+            n_fp = self._row(model).get("FP")
+            value = None if n_fp is None or not part.n_images else n_fp / part.n_images
+        elif self.key in _MACRO_RATES:
+            value = by_name(model.operating_point.get("macro", {})).get(_MACRO_RATES[self.key])
+        elif self.class_name is not None or self.key in _AT_OPERATING_POINT:
+            value = self._row(model).get(self.key)
+        else:
+            value = model.metrics.get(self.key)
+        if not isinstance(value, int | float):  # a saved result can hold anything under a key such as AP42
+            return None
+        return float(value)
+
+    def has_objects(self, part: Part) -> bool:
+        """Tell whether any object counts in the figure's class and slice."""
+        row = self._row(part.scored)
+        return bool(row.get("TP") or row.get("FN"))
+
+    def _row(self, model: Scored) -> Figures:
+        """Return the figures of the class, or the operating point's."""
+        if self.class_name is None:
+            return by_name(model.operating_point)
+        return next((by_name(row) for row in model.per_class if row["name"] == self.class_name), {})
+
+
+class Subject(Record, frozen=True, kw_only=True):
     """What a gate is on.
 
     Attributes:
         metric: the user's words, such as ``7:mAP@0.5``.
-        class_name: the class that they name, if any, such as ``cat``.
-        key: detmap's name for the figure, such as ``AP50``.
+        scope: the slices and classes in those words.
+        key: detmap's name for the figure.
+        figures: one, or with a star one for each class or slice.
     """
 
     metric: str
-    class_name: str | None
+    scope: Scope
     key: str
+    figures: list[Figure]
 
     @property
-    def is_rate(self) -> bool:
+    def is_at_threshold(self) -> bool:
         """Whether the figure depends on the score threshold."""
-        return self.key in _RATES or self.key in _MACRO_RATES
+        return self.key in _AT_OPERATING_POINT or self.key in _MACRO_RATES
 
-    def look_up(self, model: Scored) -> float | None:
-        """Return a model's value, or None if it has none."""
-        if self.class_name is not None:
-            for row in model.per_class:
-                if row["name"] == self.class_name:
-                    return by_name(row).get(self.key)
-            return None
-        if self.key in _MACRO_RATES:
-            return by_name(model.operating_point["macro"]).get(_MACRO_RATES[self.key])
-        if self.key in _RATES:
-            return by_name(model.operating_point).get(self.key)
-        return model.metrics.get(self.key)
+    @property
+    def lower_is_better(self) -> bool:
+        """Whether the figure measures errors."""
+        return self.key in _LOWER_IS_BETTER
 
-    def value_in(self, model: Scored) -> float:
-        """Return a model's value, and refuse one that is undefined."""
-        value = self.look_up(model)
-        if not isinstance(value, int | float):  # a saved result can hold anything under a key such as AP42
-            raise InputError(f"{self.metric} is undefined here, as it has nothing to count. Gate on another metric.")
-        return float(value)
+    @property
+    def needs_objects(self) -> bool:
+        """Whether the figure says nothing where there are no objects. False alarms matter there too."""
+        return self.key not in _FALSE_ALARMS
+
+    @property
+    def noun(self) -> str:
+        """What each figure of a gate with a star is about."""
+        if self.scope.value is not Every.ONE:
+            return "class"
+        return "case" if self.scope.class_word is Every.ONE else "slice"
+
+    def title(self, figure: Figure) -> str:
+        """Name one of the figures by what the stars stand for in it."""
+        names = []
+        if self.scope.value is Every.ONE:
+            names.append(figure.slice_name)
+        if self.scope.class_word is Every.ONE and figure.class_name is not None:
+            names.append(figure.class_name)
+        return ":".join(names)
 
 
-def parse_figure(metric: str, evaluation: Evaluation) -> Figure:
-    """Read a summary metric, a rate at the operating point, or ``class:figure`` with the class's name or id."""
-    class_word, name = metric_names.split_class(metric)
-    if class_word is None:
-        class_name = None
-        keys = [*evaluation.metrics, *_RATES, *_MACRO_RATES]
+def parse_subject(metric: str, evaluation: Evaluation, slices: Slices | None) -> Subject:
+    """Read ``[FIELD=VALUE:][CLASS:]FIGURE``, where a class goes by its name or id."""
+    scope_text, name = metric_names.split_scope(metric)
+    scope = parse_scope(scope_text, evaluation.class_names)
+    key = _find_key(name, scope, evaluation)
+    figures = [
+        Figure(key=key, class_name=class_name, field=scope.field, slice_name=slice_name)
+        for slice_name in _slice_names(scope, evaluation, slices)
+        for class_name in _class_names(scope, evaluation, metric)
+    ]
+    return Subject(metric=metric, scope=scope, key=key, figures=figures)
+
+
+def _class_names(scope: Scope, evaluation: Evaluation, metric: str) -> Sequence[str | None]:
+    """Name the classes of a scope. None stands for all together, and `metric` is for a message."""
+    if scope.class_word is None:
+        return [None]
+    if scope.class_word is Every.ONE:
+        return evaluation.class_names
+    return [evaluation.class_names[find_class(evaluation.aligned.truth.classes, scope.class_word, quote(metric))]]
+
+
+def _slice_names(scope: Scope, evaluation: Evaluation, slices: Slices | None) -> list[str]:
+    """Name the slices of a scope. All the data is one with an empty name."""
+    if scope.field is None:
+        return [""]
+    assert slices is not None, "the options tell whether a gate may name a slice"
+    names = slices.names(evaluation, scope.field)
+    if scope.value is Every.ONE:
+        return names
+    if scope.value not in names:
+        raise InputError(f"{quote(scope.field)} has no slice {quote(scope.value)}. {suggestion(scope.value, names)}")
+    return [scope.value]
+
+
+def _find_key(name: str, scope: Scope, evaluation: Evaluation) -> str:
+    """Return detmap's name for a summary metric, a figure of the operating point, or one of a class."""
+    of_one_class = scope.class_word is not None
+    if of_one_class:
+        keys = [*ap_names(evaluation.protocol), *_AT_OPERATING_POINT]
     else:
-        label = find_class(evaluation.aligned.truth.classes, class_word, quote(metric))
-        class_name = evaluation.class_names[label]
-        keys = [*ap_names(evaluation.protocol), *_RATES]
+        keys = [*evaluation.metrics, *_AT_OPERATING_POINT, *_MACRO_RATES]
 
     key = _spelling_of(name, keys)
     if key is None:
-        translated = metric_names.translate(name, evaluation.protocol, of_one_class=class_word is not None)
-        key = _spelling_of(translated, keys)
+        key = _spelling_of(metric_names.translate(name, evaluation.protocol, of_one_class=of_one_class), keys)
     if key is None:
-        raise InputError(f"unknown metric {quote(name)}. {suggestion(name, keys)} For a class, write CLASS:AP.")
-    return Figure(metric=metric, class_name=class_name, key=key)
+        raise InputError(
+            f"unknown metric {quote(name)}. {suggestion(name, keys)} "
+            "For a class, write CLASS:AP, and for a slice FIELD=VALUE:mAP."
+        )
+    return key
 
 
 def _spelling_of(name: str, keys: Sequence[str]) -> str | None:

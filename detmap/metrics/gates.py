@@ -1,6 +1,6 @@
 """Pass or fail, for CI. A gate that cannot be checked is an error, never a pass."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
@@ -8,25 +8,27 @@ from typing import NamedTuple
 from detmap._phrasing import for_the_caller
 from detmap.errors import InputError
 from detmap.metrics.evaluation import Evaluation
-from detmap.metrics.gate_figures import Figure, Scored, parse_figure
+from detmap.metrics.gate_figures import Figure, Part, Scored, Slices, Subject, parse_subject
+from detmap.metrics.gate_limits import Limit
 from detmap.metrics.schema import GateRow
-
-_ROUNDING = 1e-12  # a perfect detector scores 0.9999999999999998 under COCO's rules
-_LEAST_IN_DECIMALS = 1e-4  # a smaller amount would read as 0.0000
+from detmap.settings.options import GateOptions
+from detmap.settings.parsing import COUNTS
 
 
 class Gate(NamedTuple):
     """The outcome of one gate.
 
     Attributes:
-        option: ``fail-under`` or ``max-drop``.
+        option: ``fail-under``, ``fail-over`` or ``max-drop``.
         model: the model's name in a comparison, else None.
         metric: the figure, in the user's words.
-        limit: the least value, or the largest drop, that passes.
-        value: the figure under --fail-under, and its drop under --max-drop.
+        limit: the least value, the greatest value, or the largest drop that passes.
+        value: the figure, or under --max-drop how much worse it got. With a star, the one furthest towards failing.
         passed: whether the value is within the limit.
         message: all of this in a sentence.
         held_score: the baseline's score threshold, if the gate is on a rate and holds it.
+        failed_for: with a star, the classes or slices that fail, the worst first.
+        left_out: with a star, those that were not checked because they have no objects.
     """
 
     option: str
@@ -37,6 +39,8 @@ class Gate(NamedTuple):
     passed: bool
     message: str
     held_score: float | None = None
+    failed_for: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
 
     def to_row(self) -> GateRow:
         """Return the outcome as a JSON result holds it."""
@@ -49,6 +53,8 @@ class Gate(NamedTuple):
             passed=self.passed,
             message=self.message,
             held_score=self.held_score,
+            failed_for=list(self.failed_for),
+            left_out=list(self.left_out),
         )
 
 
@@ -56,60 +62,63 @@ class Gatekeeper:
     """Checks one model's gates."""
 
     def __init__(
-        self, model: Scored, evaluation: Evaluation, name: str | None = None, baseline: Scored | None = None
+        self,
+        model: Scored,
+        evaluation: Evaluation,
+        *,
+        slices: Slices | None,
+        name: str | None = None,
+        baseline: Scored | None = None,
     ) -> None:
         """Prepare to check a model.
 
         Args:
             evaluation: tells which classes and metrics there are. For a saved result, it is another model's.
+            slices: needed only if a gate may name a slice.
             name: the model's name in a comparison.
             baseline: the baseline of that comparison.
         """
         self._model = model
         self._evaluation = model if isinstance(model, Evaluation) else evaluation
+        self._slices = slices
         self._name = name
         self._baseline = baseline
 
-    def floors(self, limits: Iterable[tuple[str, float]]) -> list[Gate]:
-        """Check that each figure reaches its limit."""
-        with _errors_about("--fail-under"):
-            return [self._check_floor(parse_figure(metric, self._evaluation), limit) for metric, limit in limits]
+    def check(self, options: GateOptions) -> list[Gate]:
+        """Check every gate. Those of --max-drop need a baseline, and are left to a comparison."""
+        limits = {"fail-under": options.fail_under, "fail-over": options.fail_over}
+        if self._baseline is not None:
+            limits["max-drop"] = options.max_drop
+        gates = []
+        for option, bounds in limits.items():
+            with _errors_about(f"--{option}"):
+                gates += [self._check(option, metric, bound) for metric, bound in bounds]
+        return gates
 
-    def drops(self, limits: Iterable[tuple[str, float]]) -> list[Gate]:
-        """Check that no figure falls further below the baseline's than its limit."""
-        with _errors_about("--max-drop"):
-            return [self._check_drop(parse_figure(metric, self._evaluation), limit) for metric, limit in limits]
+    def _check(self, option: str, metric: str, bound: float) -> Gate:
+        """Check one gate, and say whose figure it is and at which score threshold."""
+        subject = parse_subject(metric, self._evaluation, self._slices)
+        if option == "fail-under" and subject.lower_is_better:
+            raise InputError(f"a lower {subject.key} is better, so this would fail the better model. Use --fail-over.")
+        limit = Limit(
+            option=option, bound=bound, lower_is_better=subject.lower_is_better, is_count=subject.key in COUNTS
+        )
+        figures, left_out = self._figures_to_check(subject)
+        measure = self._worsening if option == "max-drop" else self._value
+        measured = [(subject.title(figure), measure(subject, figure)) for figure in figures]
+        values = sorted(measured, key=lambda entry: -limit.excess(entry[1]))
+        _, worst = values[0]
 
-    def _check_floor(self, figure: Figure, limit: float) -> Gate:
-        """Check that one figure reaches a limit."""
-        value = self._measure(figure)
-        passed = value >= limit - _ROUNDING
-        verdict = f"at least {limit:g}" if passed else f"{_amount(limit - value)} below {limit:g}"
-        finding = f"is {value:.4f}, {verdict}"
-        return self._gate(option="fail-under", figure=figure, limit=limit, value=value, passed=passed, finding=finding)
-
-    def _check_drop(self, figure: Figure, limit: float) -> Gate:
-        """Check that one figure falls no further below the baseline's than a limit."""
-        assert self._baseline is not None, "only a comparison takes --max-drop"
-        if figure.is_rate and not self._holds_threshold(figure):
-            _check_chosen_alike(figure, model=self._model, baseline=self._baseline)
-        drop = figure.value_in(self._baseline) - self._measure(figure)
-        passed = drop <= limit + _ROUNDING
-        direction = "fell" if drop > 0 else "rose"
-        if passed:
-            verdict = f"within the allowed drop of {limit:g}"
+        failed_for = []
+        if subject.scope.has_star:
+            failed_for = [title for title, value in values if not limit.allows(value)]
+            message = f"{metric} {limit.describe_each(values, left_out, subject.noun)}."
         else:
-            verdict = f"{_amount(drop - limit)} more than the allowed {limit:g}"
-        finding = f"{direction} by {_amount(abs(drop))}, {verdict}"
-        return self._gate(option="max-drop", figure=figure, limit=limit, value=drop, passed=passed, finding=finding)
-
-    def _gate(self, *, option: str, figure: Figure, limit: float, value: float, passed: bool, finding: str) -> Gate:
-        """Record an outcome, with a message that says whose figure it is and at which score threshold."""
-        message = f"{figure.metric} {finding}."
+            message = f"{metric} {limit.describe(worst)}."
         if self._name:
             message = f"{self._name}: {message}"
         held_score = None
-        if self._holds_threshold(figure):
+        if self._holds_threshold(subject):
             held_score = self._baseline_score
             message += for_the_caller(
                 f" That is at the baseline's score threshold, {held_score:.6g}. "
@@ -118,29 +127,70 @@ class Gatekeeper:
         return Gate(
             option=option,
             model=self._name,
-            metric=figure.metric,
-            limit=limit,
-            value=value,
-            passed=passed,
+            metric=metric,
+            limit=bound,
+            value=worst,
+            passed=limit.allows(worst),
             message=message,
             held_score=held_score,
+            failed_for=tuple(failed_for),
+            left_out=tuple(left_out),
         )
 
-    def _holds_threshold(self, figure: Figure) -> bool:
+    def _figures_to_check(self, subject: Subject) -> tuple[list[Figure], list[str]]:
+        """Return a gate's figures, and the names of those that a star leaves out because they have no objects."""
+        figures = []
+        left_out = []
+        for figure in subject.figures:
+            is_optional = subject.scope.has_star and subject.needs_objects
+            if is_optional and not figure.has_objects(self._part(self._model, figure)):
+                left_out.append(subject.title(figure))
+            else:
+                figures.append(figure)
+        if not figures:
+            raise _undefined(subject)
+        return figures, left_out
+
+    def _value(self, subject: Subject, figure: Figure) -> float:
+        """Return the model's value of a figure, at the score threshold that applies to it."""
+        if self._holds_threshold(subject):
+            return self._value_in(self._at_baseline_score, subject, figure, may_report_nothing=True)
+        return self._value_in(self._model, subject, figure, may_report_nothing=subject.scope.has_star)
+
+    def _worsening(self, subject: Subject, figure: Figure) -> float:
+        """Return how much worse a figure is than the baseline's."""
+        assert self._baseline is not None, "only a comparison takes --max-drop"
+        if subject.is_at_threshold and not self._holds_threshold(subject):
+            _check_chosen_alike(subject, model=self._model, baseline=self._baseline)
+        before = self._value_in(self._baseline, subject, figure, may_report_nothing=subject.scope.has_star)
+        now = self._value(subject, figure)
+        return now - before if subject.lower_is_better else before - now
+
+    def _value_in(self, model: Scored, subject: Subject, figure: Figure, *, may_report_nothing: bool) -> float:
+        """Return a model's value of a figure, and refuse one that is undefined.
+
+        With `may_report_nothing`, a model that reports nothing has precision 0: it has failed, not gone unmeasured.
+        """
+        value = figure.look_up(self._part(model, figure))
+        if value is not None:
+            return value
+        if may_report_nothing and figure.key == "precision":
+            return 0.0
+        raise _undefined(subject)
+
+    def _part(self, model: Scored, figure: Figure) -> Part:
+        """Return a model's figures on the data that a figure is about."""
+        if figure.field is None or self._slices is None:
+            return Part(scored=model, n_images=len(self._evaluation.aligned.truth.images.keys))
+        return self._slices.part(model, figure.field, figure.slice_name)
+
+    def _holds_threshold(self, subject: Subject) -> bool:
         """Tell whether a figure is measured at the baseline's score threshold, as a rate is unless one is stated.
 
         A threshold that is tuned again would hide a shift in the scores, which breaks a deployed model.
         """
         is_stated = self._evaluation.options.is_stated
-        return figure.is_rate and not is_stated and self._baseline_score is not None
-
-    def _measure(self, figure: Figure) -> float:
-        """Return the model's value of a figure, at the score threshold that applies to it."""
-        if not self._holds_threshold(figure):
-            return figure.value_in(self._model)
-        if figure.key == "precision" and figure.look_up(self._at_baseline_score) is None:
-            return 0.0  # a model that no longer reports anything there has failed, not gone unmeasured
-        return figure.value_in(self._at_baseline_score)
+        return subject.is_at_threshold and not is_stated and self._baseline_score is not None
 
     @cached_property
     def _baseline_score(self) -> float | None:
@@ -163,13 +213,18 @@ class Gatekeeper:
         return model
 
 
-def _check_chosen_alike(figure: Figure, *, model: Scored, baseline: Scored) -> None:
+def _undefined(subject: Subject) -> InputError:
+    """Return the error for a figure that has no value."""
+    return InputError(f"{subject.metric} is undefined here, as it has nothing to count. Gate on another metric.")
+
+
+def _check_chosen_alike(subject: Subject, *, model: Scored, baseline: Scored) -> None:
     """Refuse to compare rates at score thresholds that were chosen by different goals."""
     before = baseline.operating_point.get("chosen_by")
     now = model.operating_point.get("chosen_by")
     if before != now:
         raise InputError(
-            f"the baseline's {figure.metric} is at another threshold ({before}, not {now}). "
+            f"the baseline's {subject.metric} is at another threshold ({before}, not {now}). "
             "Use the same options, or evaluate the baseline again."
         )
 
@@ -181,10 +236,3 @@ def _errors_about(option: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{option}: {error}") from None
-
-
-def _amount(value: float) -> str:
-    """Write a difference so that a tiny one does not read as 0."""
-    if 0 < value < _LEAST_IN_DECIMALS:
-        return f"{value:.1e}"
-    return f"{value:.4f}"

@@ -15,17 +15,23 @@ _AP_AT_IOU = rf"m?ap[ _@]*[\[(]?(?:iou=)?(?P<first>{_NUMBER})(?:{_UP_TO}(?P<last
 _LOGGER_PREFIX = r"^(metrics|coco|lvis|pascal_voc|val|eval|test)[/_]"
 # The last letter of APs, ARl or APr.
 _GROUP_LETTERS = {"s": "small", "m": "medium", "l": "large", "r": "rare", "c": "common", "f": "frequent"}
-_SYNONYMS = {r"m?ap": "mAP", r"f1[-_ ]?score": "F1", "mp": "macro.precision", "mr": "macro.recall"}
+_SYNONYMS = {
+    r"m?ap": "mAP",
+    r"f1[-_ ]?score": "F1",
+    "mp": "macro.precision",
+    "mr": "macro.recall",
+    "fppi": "FP_per_image",
+}
 
 
-def split_class(metric: str) -> tuple[str | None, str]:
-    """Split ``person:AP`` into the class and the figure. The colon of ``mAP@0.5:0.95`` belongs to the figure."""
-    if at_iou := re.fullmatch(rf"(?:(?P<class>.*):)?(?P<figure>[^:]*?{_AP_AT_IOU})", metric, re.IGNORECASE):
-        return at_iou["class"], at_iou["figure"]
+def split_scope(metric: str) -> tuple[str | None, str]:
+    """Split ``person:AP`` into its scope and the figure. The colon of ``mAP@0.5:0.95`` belongs to the figure."""
+    if at_iou := re.fullmatch(rf"(?:(?P<scope>.*):)?(?P<figure>[^:]*?{_AP_AT_IOU})", metric, re.IGNORECASE):
+        return at_iou["scope"], at_iou["figure"]
     if ":" not in metric:
         return None, metric
-    class_word, figure = metric.rsplit(":", maxsplit=1)
-    return class_word, figure
+    scope, figure = metric.rsplit(":", maxsplit=1)
+    return scope, figure
 
 
 def translate(name: str, protocol: Protocol, *, of_one_class: bool = False) -> str:

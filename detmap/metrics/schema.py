@@ -90,6 +90,8 @@ class GateRow(TypedDict):
     passed: bool
     message: str
     held_score: Usual[float | None]
+    failed_for: Usual[list[str]]
+    left_out: Usual[list[str]]
 
 
 class Metrics(TypedDict):

@@ -27,7 +27,7 @@ class Comparison(Reported):
         results: the `Result` of each model that came with its detections.
         signature: every setting that affects the scores, in one line.
         notices: what was assumed, or why a score or a verdict may mislead.
-        gates: the outcome of each ``fail_under`` and ``max_drop``.
+        gates: the outcome of each ``fail_under``, ``fail_over`` and ``max_drop``.
     """
 
     def __init__(self, study: "Study", options: Options) -> None:
@@ -41,7 +41,9 @@ class Comparison(Reported):
         self.signature = self._document["signature"]
         self.models: list[schema.ModelRow] = copy.deepcopy(self._document["models"])
 
-        without_gates = options.with_values(fail_under=())  # the study has checked them, beside the baseline
+        without_gates = options.with_values(
+            fail_under=(), fail_over=()
+        )  # the study has checked them, beside the baseline
         self.results = {name: Result(evaluation, without_gates) for name, evaluation in study.runs.items()}
         for result in self.results.values():
             self._inputs += result._inputs

@@ -35,7 +35,7 @@ class Result(Reported, Plotted):
         signature: every setting that affects them, in one line.
         protocol: the same settings in full.
         notices: what was assumed, or why the score may mislead.
-        gates: the outcome of each ``fail_under``.
+        gates: the outcome of each ``fail_under`` and ``fail_over``.
     """
 
     def __init__(self, evaluation: Evaluation, options: Options) -> None:
@@ -48,7 +48,12 @@ class Result(Reported, Plotted):
         self.notices = list(evaluation.notices)
         self.protocol = evaluation.protocol
         self.signature = evaluation.protocol.signature()
-        self.gates = Gatekeeper(evaluation, evaluation).floors(options.gates.fail_under)
+        slices = None
+        if options.gates.may_name_slices:
+            from detmap.analysis.gate_slices import GateSlices
+
+            slices = GateSlices()
+        self.gates = Gatekeeper(evaluation, evaluation, slices=slices).check(options.gates)
 
     @property
     def counts(self) -> schema.Counts:

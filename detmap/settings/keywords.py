@@ -108,6 +108,7 @@ class EvaluateKeywords(TypedDict, total=False):
     resamples: int | None
     seed: int | None
     fail_under: MaxDropValue | None
+    fail_over: MaxDropValue | None
     json: StrPath | None
     csv: StrPath | None
     markdown: StrPath | None
@@ -163,6 +164,7 @@ class CompareKeywords(TypedDict, total=False):
     seed: int | None
     baseline: StrPath | None
     fail_under: MaxDropValue | None
+    fail_over: MaxDropValue | None
     max_drop: MaxDropValue | None
     json: StrPath | None
     csv: StrPath | None
@@ -317,6 +319,7 @@ class EvaluatorKeywords(TypedDict, total=False):
     resamples: int | None
     seed: int | None
     fail_under: MaxDropValue | None
+    fail_over: MaxDropValue | None
     json: StrPath | None
     csv: StrPath | None
     markdown: StrPath | None

@@ -275,10 +275,18 @@ class GateOptions(Record, frozen=True, kw_only=True):
             ("compare",),
         ),
     ] = None
-    fail_under: Annotated[Limits, option(kinds.GATES, "Fail below this: mAP50=0.6, person:AP=0.5.")] = ()
-    max_drop: Annotated[
-        Limits, option(kinds.GATES, "Fail if a model falls further below the baseline.", ("compare",))
+    fail_under: Annotated[
+        Limits, option(kinds.GATES, "Fail below this: mAP50=0.6, person:AP=0.5, *:recall=0.5, scene=night:recall=0.6.")
     ] = ()
+    fail_over: Annotated[Limits, option(kinds.GATES, "Fail above this: FP_per_image=0.5, person:FN=10.")] = ()
+    max_drop: Annotated[
+        Limits, option(kinds.GATES, "Fail if a model is worse than the baseline by more than this.", ("compare",))
+    ] = ()
+
+    @property
+    def may_name_slices(self) -> bool:
+        """Whether a gate may be on a slice. Only the ground truth can tell FIELD=VALUE from a class of that name."""
+        return any("=" in metric for metric, _ in (*self.fail_under, *self.fail_over, *self.max_drop))
 
 
 class OutputOptions(Record, frozen=True, kw_only=True):

@@ -16,6 +16,8 @@ from detmap.settings.protocols import ANY_SIZE, AreaRange
 ColumnRoles = dict[str, tuple[str, ...]] | tuple[str, ...]
 # The path of a file to read values from, or the values themselves.
 PathOrValues = str | list[object] | dict[object, object]
+# The figures that count detections or objects, and so are no shares.
+COUNTS = ("TP", "FP", "FN")
 # Each gate's metric and limit.
 Limits = tuple[tuple[str, float], ...]
 
@@ -232,7 +234,18 @@ def gate_limits(value: object) -> Limits:
         pairs = [(metric, limit) for metric, _, limit in parts]
     if not all(metric for metric, _ in pairs):
         raise InputError("write a gate as METRIC=VALUE, such as mAP50=0.6 or person:AP=0.5.")
-    return tuple((str(metric).strip(), share(limit)) for metric, limit in pairs)
+    return tuple((str(metric).strip(), _gate_limit(str(metric), limit)) for metric, limit in pairs)
+
+
+def _gate_limit(metric: str, limit: object) -> float:
+    """Parse the limit of a gate: a share, unless its figure can lie above 1."""
+    figure = metric.rpartition(":")[2].strip().upper()
+    if figure not in (*COUNTS, "FP_PER_IMAGE", "FPPI"):
+        return share(limit)
+    parsed = number(limit)
+    if parsed < 0:
+        raise InputError(f"{parsed:g} is below 0. Write a limit of 0 or more.")
+    return parsed
 
 
 def column_roles(value: object) -> ColumnRoles:
