@@ -78,7 +78,11 @@ def _unread(value: object, side: str, type_name: str) -> str | InMemory:
 
 
 def with_files_read(options: Options) -> Options:
-    """Read the names files that the options name. Each is read once, since it may be a pipe."""
+    """Read the files of names and of groups that the options name. Each is read once, since it may be a pipe."""
+    if options.analysis.groups is not None:
+        from detmap.memory.groups import load_groups
+
+        options = options.with_values(groups=load_groups(options.analysis.groups, options.reading.split))
     return options.replace(reading=with_names_loaded(options.reading))
 
 

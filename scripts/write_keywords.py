@@ -28,9 +28,17 @@ scripts/write_keywords.py writes this file from the declarations in options.py. 
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Literal, Protocol, TypedDict
 
 StrPath = str | os.PathLike[str]
+
+
+class DataFrame(Protocol):
+    """A table of pandas, polars or Arrow."""
+
+    @property
+    def columns(self) -> object:
+        """Its columns, or their names."""
 '''
 
 

@@ -317,7 +317,6 @@ def test_keypoints_of_one_kind_in_all_batches():
         {"truth_format": "voc"},
         {"truth_columns": "image,x,y,w,h"},
         {"split": "val"},
-        {"slice_by": "weather"},
         {"baseline": "a"},
         {"box_format": "xywh", "truth": SIZED, "detections_boxes": "xyxy"},
     ],

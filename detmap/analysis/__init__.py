@@ -15,6 +15,7 @@ from detmap.analysis import (
     slices,
     thresholds,
 )
+from detmap.analysis.members import Slicer, Slicing
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import Calibration, Errors, Explanation
@@ -59,9 +60,19 @@ class Analysis:
         """Precision against score."""
         return calibration.reliability(self.evaluation)
 
+    @cached_property
+    def slicer(self) -> Slicer:
+        """What finds the members of the slices by any field."""
+        return Slicer(self.evaluation.aligned, self.options.grouping, attributes_read=bool(self.options.slice_by))
+
+    @cached_property
+    def slicings(self) -> list[Slicing]:
+        """The members of the slices that the options ask for."""
+        return self.slicer.asked_for(self.options.slice_by)
+
     def outcomes(self) -> dict[str, Array]:
         """Return every detection and object with its outcome, as columns."""
-        return outcomes.table(self.evaluation, self.kinds, self.operating_kinds)
+        return outcomes.table(self.evaluation, self.kinds, self.operating_kinds, self.slicings)
 
     def to_dict(self) -> Explanation:
         """Return every view as a JSON result holds it."""
@@ -73,7 +84,7 @@ class Analysis:
             confusion=self.confusion.to_dict(),
             calibration=self.calibration,
             lrp=lrp.optimal_lrp(self.evaluation),
-            slices=slices.every(self.evaluation, self.options),
+            slices=slices.every(self.evaluation, self.slicings),
             worst_images=review.worst_images(self.evaluation),
             label_mistakes=review.label_mistakes(self.evaluation, self.kinds),
         )

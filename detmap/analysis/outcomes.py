@@ -7,6 +7,7 @@ import numpy as np
 from detmap._base.arrays import Array, Bools, Ints
 from detmap._base.kernels import DROPPED, OVER_CAP
 from detmap.analysis import errors, operating_errors
+from detmap.analysis.members import Slicing
 from detmap.data import Rows
 from detmap.data.boxes import to_xyxy
 from detmap.metrics import Evaluation
@@ -39,15 +40,21 @@ def of_objects(evaluation: Evaluation, reaches_score: Bools | None = None) -> In
 
 
 def table(
-    evaluation: Evaluation, kinds: errors.Kinds, operating_kinds: operating_errors.OperatingKinds
+    evaluation: Evaluation,
+    kinds: errors.Kinds,
+    operating_kinds: operating_errors.OperatingKinds,
+    slicings: Sequence[Slicing],
 ) -> dict[str, Array]:
     """Return the detections and then the objects, each in the order of its input."""
     detections = _detection_columns(evaluation, kinds)
     detections["operating_error"] = _spell_errors(operating_errors.NAMES, operating_kinds.of_detection)
-    detections = _in_input_order(detections)
-
     objects = _object_columns(evaluation, kinds)
     objects["operating_error"] = _spell_errors(operating_errors.NAMES, operating_kinds.of_object)
+    for slicing in slicings:
+        title = f"slice.{slicing.field}" if slicing.field in detections else slicing.field
+        detections[title], objects[title] = _slice_columns(evaluation, slicing)
+
+    detections = _in_input_order(detections)
     objects = _in_input_order(objects)
     return {name: np.concatenate([detections[name], objects[name]]) for name in detections}
 
@@ -108,6 +115,19 @@ def _object_columns(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str, Ar
         "iou": iou,
         **_box_columns(truth),
     }
+
+
+def _slice_columns(evaluation: Evaluation, slicing: Slicing) -> tuple[Array, Array]:
+    """Name the slice of each detection and of each object. A detection has the attribute of the object it matches."""
+    truth = evaluation.aligned.truth
+    detections = evaluation.aligned.detections
+    if slicing.of == "images":
+        names = slicing.names_by_member(len(truth.images.keys))
+        return names[detections.image], names[truth.image]
+    object_names = slicing.names_by_member(len(truth))
+    detection_names = np.full(len(detections), "", object)
+    detection_names[evaluation.partners.detection] = object_names[evaluation.partners.object]
+    return detection_names, object_names
 
 
 def _identity_columns(evaluation: Evaluation, side: Rows, *, kind: str) -> dict[str, Array]:

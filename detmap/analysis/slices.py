@@ -1,38 +1,32 @@
-"""The metrics by object size, by a field of the image records, or by groups of images."""
+"""The figures of slices: by object size, and of any images or objects that `members.py` has gathered."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from detmap._base import parallel
-from detmap._base.arrays import Ints, defined
-from detmap.analysis.review import counts_by_image
-from detmap.data import Images
-from detmap.data.ids import Id, canonical
-from detmap.engine.align.subsets import find_images
-from detmap.errors import InputError, quote, suggestion
-from detmap.formats.support.json_decoding import decode
-from detmap.formats.table.groups import read_groups
+from detmap._base.arrays import Ints, defined, ratio
+from detmap._base.records import Record
+from detmap.analysis.members import BY_SIZE, Slicing
+from detmap.engine.matching import Matches
 from detmap.metrics import Evaluation
-from detmap.metrics.counts import tally
+from detmap.metrics.counts import OutcomeCounts, tally
 from detmap.metrics.documents import as_metrics
-from detmap.metrics.resampling import Resampler
+from detmap.metrics.operating import count_by_class
+from detmap.metrics.ranked import Ranked, ranked_detections
 from detmap.metrics.schema import Slice
-from detmap.settings import parsing
-from detmap.settings.options import AnalysisOptions
-
-MOST_SLICES = 1000  # each costs a pass over the ranking, and a field with more values is an id, not a kind
 
 
-def every(evaluation: Evaluation, options: AnalysisOptions) -> dict[str, list[Slice]]:
-    """Return the slices by size, and those that the options ask for."""
-    slices = {"size": by_size(evaluation)}
-    if options.slice_by:
-        slices[options.slice_by] = by_field(evaluation, options.slice_by)
-    if options.groups is not None:
-        slices["groups"] = by_groups(evaluation, options.groups)
-    return slices
+def every(evaluation: Evaluation, slicings: Sequence[Slicing]) -> dict[str, list[Slice]]:
+    """Return the slices by size, and those by some fields."""
+    narrower = Narrower(evaluation)
+    return {BY_SIZE: by_size(evaluation)} | {slicing.field: narrower.rows(slicing) for slicing in slicings}
+
+
+def score(evaluation: Evaluation, slicing: Slicing) -> list[Slice]:
+    """Return the figures of each slice by one field."""
+    return Narrower(evaluation).rows(slicing)
 
 
 def by_size(evaluation: Evaluation) -> list[Slice]:
@@ -40,40 +34,6 @@ def by_size(evaluation: Evaluation) -> list[Slice]:
     if not evaluation.aligned.sized:
         return []
     return [_size_slice(evaluation, area_index) for area_index in range(1, len(evaluation.protocol.area_ranges))]
-
-
-def by_field(evaluation: Evaluation, field: str) -> list[Slice]:
-    """Return a slice for each value of a field of the image records."""
-    images = evaluation.aligned.truth.images
-    records = _image_records(images)
-    fields = dict.fromkeys(name for record in records.values() for name in record)
-    if field not in fields:
-        remedy = suggestion(field, fields) if fields else "This format has no image records: use --groups."
-        raise InputError(f"--slice-by: no image record has the field {quote(field)}. {remedy}")
-
-    images_by_name = defaultdict(list)
-    for image, key in enumerate(images.keys):
-        value = records.get(key, {}).get(field)
-        for name in _slice_names(value):
-            images_by_name[name].append(image)
-    members = {name: np.array(images_by_name[name]) for name in sorted(images_by_name)}
-    return _image_slices(evaluation, members, origin="--slice-by")
-
-
-def by_groups(evaluation: Evaluation, groups: object) -> list[Slice]:
-    """Return a slice for each group, from a mapping of names to images, or from the path of a table that is one."""
-    origin = "--groups"
-    if isinstance(groups, str):
-        origin = groups
-        groups = read_groups(groups)
-    if not isinstance(groups, Mapping):
-        raise InputError("--groups: give a file, or a mapping from each group's name to its images.")
-
-    lists = [parsing.items(images) for images in groups.values()]
-    positions = _positions_in_scored(evaluation, [image for images in lists for image in images], origin)
-    ends = np.cumsum([len(images) for images in lists])
-    members = {str(name): part[part >= 0] for name, part in zip(groups, np.split(positions, ends[:-1]))}
-    return _image_slices(evaluation, members, origin=origin)
 
 
 def _size_slice(evaluation: Evaluation, area_index: int) -> Slice:
@@ -101,49 +61,115 @@ def _size_slice(evaluation: Evaluation, area_index: int) -> Slice:
         recall=totals["recall"],
         F1=totals["F1"],
         accuracy=totals["accuracy"],
+        FP_per_image=defined(ratio(fp, len(evaluation.aligned.truth.images.keys))),
     )
 
 
-def _image_records(images: Images) -> dict[Id, dict[str, object]]:
-    """Return the records that the ground truth has of its images, by id. Most formats have none."""
-    records = decode(images.records or b"[]", list[dict[str, object]])
-    return {canonical(record["id"]): record for record in records}
+class Part(Record, frozen=True, kw_only=True):
+    """One slice of an evaluation.
 
+    Attributes:
+        evaluation: gives the slice's AP, metrics and resamples. Its own operating point is not the slice's.
+        shown: the slice's detections that count at the operating point of the whole.
+        images: its images, or None for a slice of objects, which spans all.
+    """
 
-def _slice_names(value: object) -> list[str]:
-    """Name the slices that a field's value puts an image in. A list of tags puts it in several."""
-    values = value if isinstance(value, list) else [value]
-    return ["(none)" if item is None else str(item) for item in values]
+    evaluation: Evaluation
+    shown: Ranked
+    images: Ints | None
 
+    def counts_by_class(self) -> OutcomeCounts:
+        """Count each class's outcomes at the operating point of the whole."""
+        return count_by_class(self.evaluation.matches, self.shown)
 
-def _positions_in_scored(evaluation: Evaluation, listed: list[object], origin: str) -> Ints:
-    """Find listed images among those that were scored. One that --only-images left out gets -1."""
-    all_images = evaluation.aligned.joined.truth.images
-    position_of = {key: position for position, key in enumerate(evaluation.aligned.truth.images.keys)}
-    keys = [all_images.keys[image] for image in find_images(all_images, listed, origin)]
-    return np.array([position_of.get(key, -1) for key in keys], np.int64)
-
-
-def _image_slices(evaluation: Evaluation, members: Mapping[str, Ints], *, origin: str) -> list[Slice]:
-    """Score each named set of images on its own. `origin` is where the sets come from, for a message."""
-    if len(members) > MOST_SLICES:
-        raise InputError(f"{origin}: {len(members):,} slices are more than the limit of {MOST_SLICES:,}. Use fewer.")
-    resampler = Resampler(evaluation)
-    counts = counts_by_image(evaluation)
-
-    def score_slice(name: str) -> Slice:
-        """Score a resample in which each image of the slice occurs once, and no other."""
-        weights = np.zeros(len(evaluation.aligned.truth.images.keys), np.int32)
-        weights[members[name]] = 1
-        images = np.flatnonzero(weights)
-        metrics = resampler.figures(weights).metrics
-        totals = counts.total(images)
-        return {
+    def to_row(self, name: str) -> Slice:
+        """Return the slice's figures as a result holds them."""
+        totals = self.counts_by_class().total()
+        n_images = len(self.evaluation.aligned.truth.images.keys if self.images is None else self.images)
+        row: Slice = {
             "name": name,
-            "images": len(images),
             "objects": totals["TP"] + totals["FN"],
-            "metrics": as_metrics({metric: defined(value) for metric, value in metrics.items()}),
+            "metrics": as_metrics(self.evaluation.metrics),
             **totals,
+            "FP_per_image": defined(ratio(totals["FP"], n_images)),
         }
+        if self.images is not None:
+            row["images"] = n_images
+        return row
 
-    return parallel.thread_map(score_slice, list(members), "slicing")
+
+class Narrower:
+    """Narrows one evaluation to any slice, without ranking or measuring anything again."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        """Prepare to narrow."""
+        self._whole = evaluation
+        self._reaches_score = evaluation.reaches_score
+
+    def rows(self, slicing: Slicing) -> list[Slice]:
+        """Return the figures of each slice by one field."""
+        return parallel.thread_map(lambda name: self.part(slicing, name).to_row(name), list(slicing.members), "slicing")
+
+    def part(self, slicing: Slicing, name: str) -> Part:
+        """Narrow the evaluation to one slice."""
+        members = slicing.members[name]
+        if slicing.of == "images":
+            matches = self._on_images(members)
+        else:
+            is_member = np.zeros(len(self._whole.aligned.truth), np.bool_)
+            is_member[members] = True
+            matches = self._whole.matches.counting_only(is_member)
+        return Part(
+            evaluation=Evaluation(matches, self._whole.options),
+            shown=ranked_detections(matches, self._reaches_score).without_ignored(),
+            images=members if slicing.of == "images" else None,
+        )
+
+    def _on_images(self, images: Ints) -> Matches:
+        """Return the ranking and the objects of some images, at a cost that goes with their number of detections.
+
+        Rows keep their numbers. The pairs are left out, as no figure of a slice reads them.
+        """
+        whole = self._whole.matches
+        places = np.sort(self._place_by_row.take(whole.by_image.of(images)))
+        places = places[np.searchsorted(places, 0) :]
+        order = whole.order.take(places)
+        bounds = np.searchsorted(places, whole.ranking.bounds)
+
+        contender = whole.ranking.contender.take(places)
+        contending = np.flatnonzero(contender >= 0)
+        kept = contender[contending]
+        contender[contending] = np.arange(len(kept))
+
+        lies_outside = np.ones(len(whole.aligned.truth), np.bool_)
+        lies_outside[whole.objects.by_image.of(images)] = False
+        objects = whole.objects.ignoring(lies_outside, len(whole.aligned.protocol.area_ranges))
+        ranking = whole.ranking.replace(
+            bounds=bounds,
+            contender=contender,
+            tp=whole.ranking.tp.take(kept, axis=0),
+            fp=whole.ranking.fp.take(kept, axis=0),
+            object_counts=objects.tally(whole.aligned),
+        )
+        return whole.replace(
+            objects=objects,
+            order=order,
+            tied=np.diff(self._tie_by_place.take(places), prepend=-1) == 0,
+            ranking=ranking,
+            contenders=whole.contenders.take(kept),
+            fp_ranges=whole.fp_ranges.take(kept),
+            pair_pieces=[],
+        )
+
+    @cached_property
+    def _place_by_row(self) -> Ints:
+        """(N,) each detection's place in the ranking, or -1 if it takes no part."""
+        order = self._whole.matches.order
+        places = np.full(len(self._whole.aligned.detections), -1, np.int32)
+        places[order] = np.arange(len(order), dtype=np.int32)
+        return places
+
+    @cached_property
+    def _tie_by_place(self) -> Ints:
+        """(M,) a number that the places with the same class and score share."""
+        return np.cumsum(~self._whole.matches.tied, dtype=np.int32)

@@ -67,7 +67,7 @@ class BoxTable(InMemory):
 
 def from_table(value: object) -> InMemory:
     """Wrap a table in the reader for its layout: a row for each box, or for each image."""
-    table = _to_arrow(value)
+    table = to_arrow(value)
     if has_objects(table.schema):
         return ObjectsTable(table, _features_of(value, table))
     return BoxTable(table)
@@ -111,7 +111,7 @@ def _features_of(value: object, table: pa.Table) -> object:
     return to_dict() if to_dict else stored_features(table.schema)
 
 
-def _to_arrow(value: object) -> pa.Table:
+def to_arrow(value: object) -> pa.Table:
     """Return the rows as Arrow holds them. A data set's pictures stay encoded, and its transforms do not run."""
     if hasattr(type(value), "with_format"):
         return cast(_DataSet, value).with_format("arrow")[:]

@@ -331,18 +331,19 @@ class LRP(TypedDict):
 
 
 class SliceMetrics(Metrics):
-    """The metrics of a slice: all of them for a slice of images, and ``mAP`` and ``mAR`` for one by size."""
+    """The metrics of a slice: all of them for a slice by a field, and ``mAP`` and ``mAR`` for one by size."""
 
     mAR: Usual[float | None]
 
 
 class Slice(Tally):
-    """Some of the images, or the objects of one size. Only the former has `images`."""
+    """Some of the images, or the objects of one size or attribute. Only the former has `images`."""
 
     name: str
     images: NotRequired[int]
     objects: int
     metrics: SliceMetrics
+    FP_per_image: Usual[float | None]
 
 
 class WorstImage(Outcomes):

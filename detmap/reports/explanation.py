@@ -6,7 +6,8 @@ from detmap._phrasing import for_the_caller
 from detmap.metrics.schema import Summary, ThresholdChoice, ThresholdChoices, Thresholds
 from detmap.reports.findings import ERROR_MEANINGS, OPERATING_ERROR_MEANINGS, findings, kinds_by_frequency
 from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure, score_text
-from detmap.reports.sections import OUTCOME_COLUMNS, RATE_COLUMNS, TALLY_COLUMNS, figure_cells
+from detmap.reports.sections import OUTCOME_COLUMNS, RATE_COLUMNS, figure_cells
+from detmap.reports.slices import slice_blocks
 
 # A summary should take a few screens at most. The JSON result has longer lists.
 MAX_ROWS = 5
@@ -99,19 +100,6 @@ def confusion_blocks(result: Summary, *, max_rows: int = MAX_ROWS) -> Iterator[B
     rows = [[pair["truth"], pair["detected"], figure(pair["count"])] for pair in pairs]
     yield Heading(text="Most confused classes")
     yield Table(header=["object", "taken for", "count"], rows=rows, word_columns=(0, 1))
-
-
-def slice_blocks(result: Summary) -> Iterator[Block]:
-    """Give one table for each way in which the data was sliced."""
-    for sliced_by, slices in result["slices"].items():
-        if not slices:
-            continue
-        rows = []
-        for part in slices:
-            mean_ap = figure(part["metrics"]["mAP"])
-            rows.append([part["name"], figure(part["objects"]), mean_ap, *figure_cells(part, TALLY_COLUMNS)])
-        yield Heading(text=f"Slices by {sliced_by}")
-        yield Table(header=[sliced_by, "objects", "mAP", *TALLY_COLUMNS], rows=rows)
 
 
 def _worst_image_blocks(result: Summary) -> Iterator[Block]:

@@ -127,15 +127,20 @@ class Result(Reported, Plotted):
         return to_deploy(self._evaluation, goals.min_precision, goals.min_recall)
 
     def slices(self, by: str | Mapping[str, Iterable[int | str]] = "size") -> list[schema.Slice]:
-        """Return the metrics by ``"size"``, by a field of the image records, or by named groups of images."""
-        from detmap.analysis import slices
+        """Return the figures by ``"size"``, by a field as ``slice_by`` takes it, or by named groups of images."""
+        from detmap.analysis import members, slices
+        from detmap.formats.table.groups import from_mapping
 
+        if not isinstance(by, str | Mapping):
+            raise InputError("slices: give a field's name or a mapping of groups. Give a table to evaluate as groups=.")
         with parallel.using(self._options.run.threads):
-            if not isinstance(by, str):
-                return slices.by_groups(self._evaluation, parsing.path_or_values(by))
-            if by == "size":
+            if isinstance(by, Mapping):
+                slicing = members.Slicer(self._evaluation.aligned, from_mapping(by)).by_named_groups()
+            elif by == members.BY_SIZE:
                 return slices.by_size(self._evaluation)
-            return slices.by_field(self._evaluation, by)
+            else:
+                slicing = self._analysis().slicer.by(by)
+            return slices.score(self._evaluation, slicing)
 
     def outcomes(self) -> dict[str, Array]:
         """Return every detection and object with its outcome, partner and IoU, as columns for a data frame."""

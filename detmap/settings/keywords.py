@@ -5,9 +5,19 @@ scripts/write_keywords.py writes this file from the declarations in options.py. 
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Literal, Protocol, TypedDict
 
 StrPath = str | os.PathLike[str]
+
+
+class DataFrame(Protocol):
+    """A table of pandas, polars or Arrow."""
+
+    @property
+    def columns(self) -> object:
+        """Its columns, or their names."""
+
+
 ProtocolValue = Literal["coco", "voc07", "voc12", "lvis", "lvis-fixed", "openimages", "dota", "ultralytics"]
 IouValue = float | str | Iterable[float]
 InterpolationValue = Literal["11-point", "all-point", "101-point", "none", "trapezoid"]
@@ -57,7 +67,8 @@ ClassMapValue = StrPath | Mapping[str, int | str | None] | Mapping[int, int | st
 OnlyClassesValue = int | str | Iterable[int | str]
 OnlyImagesValue = StrPath | Iterable[int | str]
 ScoreValue = float | StrPath | Mapping[str, float] | Mapping[int, float] | Mapping[int | str, float]
-GroupsValue = StrPath | Mapping[str, Iterable[int | str]]
+SliceByValue = str | Iterable[str]
+GroupsValue = StrPath | Mapping[str, Iterable[int | str]] | DataFrame
 MaxDropValue = str | Iterable[str] | Mapping[str, float]
 
 
@@ -102,7 +113,7 @@ class EvaluateKeywords(TypedDict, total=False):
     min_recall: float | None
     max_fp_per_image: float | None
     explain: bool | None
-    slice_by: str | None
+    slice_by: SliceByValue | None
     groups: GroupsValue | None
     interval: bool | None
     resamples: int | None
@@ -313,7 +324,7 @@ class EvaluatorKeywords(TypedDict, total=False):
     min_recall: float | None
     max_fp_per_image: float | None
     explain: bool | None
-    slice_by: str | None
+    slice_by: SliceByValue | None
     groups: GroupsValue | None
     interval: bool | None
     resamples: int | None

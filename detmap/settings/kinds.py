@@ -100,4 +100,5 @@ CLASS_MAP = Kind(
 _FILE_OR_VALUES = FILE.replace(parse=parsing.path_or_values)
 NAMES = _FILE_OR_VALUES.replace(accepts="StrPath | Iterable[str] | Mapping[int, str] | Mapping[str, str]")
 IMAGES = _FILE_OR_VALUES.replace(accepts="StrPath | Iterable[int | str]", metavar="FILE|detected")
-GROUPS = _FILE_OR_VALUES.replace(accepts="StrPath | Mapping[str, Iterable[int | str]]")
+GROUPS = FILE.replace(parse=parsing.groups, accepts="StrPath | Mapping[str, Iterable[int | str]] | DataFrame")
+FIELDS = Kind(parse=parsing.fields, accepts="str | Iterable[str]", metavar="FIELD", repeatable=True)

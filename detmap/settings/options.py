@@ -4,7 +4,7 @@ Flags, config keys, docstrings and the typed keywords of `keywords.py` all come 
 one, run ``python scripts/write_keywords.py``. Inner code is given only the group that it uses.
 """
 
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self, cast
 
 from detmap._base import limits
 from detmap._base.records import Record
@@ -15,6 +15,9 @@ from detmap.settings.class_map import ClassMap
 from detmap.settings.parsing import ColumnRoles, Limits, PathOrValues
 from detmap.settings.protocols import INTERPOLATIONS, PROTOCOLS, AreaRange, Point, Protocol
 from detmap.settings.score import BestF, ClassScores
+
+if TYPE_CHECKING:
+    from detmap.data.metadata import Grouping
 
 # The entry points that apply an option. The others refuse it, so that none is swallowed.
 OF_ONE_MODEL = ("evaluate", "Evaluator")
@@ -243,18 +246,19 @@ class AnalysisOptions(Record, frozen=True, kw_only=True):
         ),
     ] = False
     slice_by: Annotated[
-        str | None,
-        option(
-            kinds.WORD.replace(metavar="FIELD"),
-            "Explain, with the metrics by a field of the image records.",
-            OF_ONE_MODEL,
-        ),
-    ] = None
+        tuple[str, ...],
+        option(kinds.FIELDS, "Add the figures by a field of the images, of the objects or of --groups.", OF_ONE_MODEL),
+    ] = ()
     groups: Annotated[
-        PathOrValues | None,
-        option(kinds.GROUPS, "Explain, with the metrics by group, from a table of image and group.", OF_ONE_MODEL),
+        object,  # a path, a mapping or a data frame, until it is read
+        option(kinds.GROUPS, "A CSV or Parquet table of facts about each image, to slice by.", OF_ONE_MODEL),
     ] = None
     interval: Annotated[bool, option(kinds.SWITCH, "Add a 95% interval to each metric.", OF_ONE_MODEL)] = False
+
+    @property
+    def grouping(self) -> "Grouping | None":
+        """The value of `groups`, which `loading.with_files_read` has read."""
+        return cast("Grouping | None", self.groups)
 
 
 class BootstrapOptions(Record, frozen=True, kw_only=True):

@@ -129,6 +129,23 @@ def path_or_values(value: object) -> PathOrValues:
     return path(value)
 
 
+def groups(value: object) -> object:
+    """Parse the path of a table of images, or copy a mapping of groups. A data frame is left for the loader."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(type(value), "columns") or hasattr(type(value), "column_names"):
+        return value
+    if not isinstance(value, str | os.PathLike):
+        raise InputError("give a file, a data frame, or a mapping from each group's name to its images.")
+    return path(value)
+
+
+def fields(value: object) -> tuple[str, ...]:
+    """Parse the name of a field, which may hold a comma, or several names."""
+    names = [value] if isinstance(value, str) else items(value)
+    return tuple(dict.fromkeys(str(name) for name in names if name != ""))
+
+
 def iou_thresholds(value: object) -> tuple[float, ...]:
     """Parse ``0.5``, ``0.3,0.5``, ``0.5:0.95`` in steps of 0.05, or a range with a step in the middle or at the end."""
     thresholds: list[float] = []

@@ -102,8 +102,6 @@ def _refuse_options_of_a_truth_file(keywords: Mapping[str, object]) -> None:
     for name in _OPTIONS_OF_A_TRUTH_FILE:
         if keywords.get(name) is not None:
             raise InputError(f"{flag(name)}: it tells how to read a file. Give that file as truth=, or leave it out.")
-    if keywords.get("slice_by") is not None:
-        raise InputError("--slice-by: targets have no image records. Give truth=, or use --groups.")
 
 
 def _box_formats(box_format: str | None, options: ReadingOptions, *, has_truth: bool) -> tuple[str | None, str | None]:

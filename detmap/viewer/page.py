@@ -18,6 +18,7 @@ from detmap.reports import comparison, explanation, layout
 from detmap.reports.findings import findings
 from detmap.reports.layout import Block, figure
 from detmap.reports.sections import RATE_COLUMNS, describe_data, headline_metrics
+from detmap.reports.slices import slice_blocks
 from detmap.viewer import charts, gallery
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -73,7 +74,7 @@ def write_evaluation(analysis: Analysis, result: Summary, path: str | os.PathLik
         explanation.operating_error_blocks(result),
         explanation.threshold_blocks(result, max_classes=MAX_CLASSES_WITH_THRESHOLDS),
         explanation.confusion_blocks(result, max_rows=MAX_PANEL_ROWS),
-        explanation.slice_blocks(result),
+        slice_blocks(result),
         explanation.mistake_blocks(result, max_rows=MAX_PANEL_ROWS),
     ]
     data = ScriptData(

@@ -85,6 +85,14 @@ def read(fileset: FileSet, request: Request) -> Columns:
         pa.default_memory_pool().release_unused()  # Arrow keeps what it has freed, where NumPy cannot use it
 
 
+def read_whole(file: OpenFile) -> pa.Table:
+    """Read a file as a plain table."""
+    parquet = _File(file)
+    _check_size(parquet.n_rows, "rows", file.path)
+    batches = list(parquet.batches())
+    return pa.Table.from_batches(batches, None if batches else parquet.schema)
+
+
 def _read_boxes(files: Sequence[_File], name: str, request: Request) -> Columns:
     """Read rows that are boxes, batch by batch."""
     n_rows = sum(file.n_rows for file in files)
