@@ -12,7 +12,7 @@ import detmap
 
 # Each would be a formula, markup or a control sequence in some output.
 NAMES = ["=1+1", "</script><b>", "a|b", "[red]", "$x_1$", "$\\frac{$", "_under", "\x1b[2J"]
-PLOTS = ["class_ap", "confusion", "errors", "map_by_iou", "pr_curves", "reliability", "score_curves"]
+PLOTS = ["class_ap", "confusion", "errors", "false_alarms", "map_by_iou", "pr_curves", "reliability", "score_curves"]
 BOX = [0, 0, 9, 9]
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 

@@ -18,6 +18,7 @@ from detmap.analysis import (
 from detmap.analysis.members import Slicer, Slicing
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
+from detmap.metrics.goals import Goals
 from detmap.metrics.schema import Calibration, Errors, Explanation
 from detmap.settings.options import AnalysisOptions
 
@@ -76,9 +77,8 @@ class Analysis:
 
     def to_dict(self) -> Explanation:
         """Return every view as a JSON result holds it."""
-        goals = self.evaluation.options
         return Explanation(
-            thresholds=thresholds.to_deploy(self.evaluation, goals.min_precision, goals.min_recall),
+            thresholds=thresholds.to_deploy(self.evaluation, Goals.of(self.evaluation.options)),
             operating_errors=self.operating_kinds.counts(),
             errors=self.errors,
             confusion=self.confusion.to_dict(),

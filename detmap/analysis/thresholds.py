@@ -1,5 +1,6 @@
 """Score thresholds to deploy."""
 
+from detmap.analysis.deployment import Deployment
 from detmap.metrics import Evaluation
 from detmap.metrics.documents import unreachable
 from detmap.metrics.goals import Goals
@@ -7,24 +8,36 @@ from detmap.metrics.schema import ClassThresholds, ThresholdChoice, ThresholdCho
 from detmap.metrics.sweep import Sweep
 
 
-def to_deploy(evaluation: Evaluation, min_precision: float | None, min_recall: float | None) -> Thresholds:
-    """Find the thresholds of the best F1 and of each goal, for all classes together and for each that has objects."""
-
-    def choices(sweep: Sweep) -> ThresholdChoices:
-        """Choose among the thresholds of one sweep, for each goal on its own."""
-        chosen = ThresholdChoices(best_f1=_describe(sweep, sweep.choose(Goals())))
-        if min_precision is not None:
-            chosen["at_min_precision"] = _describe(sweep, sweep.choose(Goals(min_precision=min_precision)))
-        if min_recall is not None:
-            chosen["at_min_recall"] = _describe(sweep, sweep.choose(Goals(min_recall=min_recall)))
-        return chosen
-
-    per_class: list[ClassThresholds] = [
-        {"name": evaluation.class_names[label], **choices(evaluation.sweep(label))}
+def to_deploy(evaluation: Evaluation, goals: Goals) -> Thresholds:
+    """Find the thresholds of the best F1 and of the goals, for all classes together and for each that has objects."""
+    overall = _each_goal_alone(evaluation.sweep(), goals)
+    per_class: dict[int, ClassThresholds] = {
+        label: {"name": evaluation.class_names[label], **_each_goal_alone(evaluation.sweep(label), goals)}
         for label in evaluation.classes_with_objects
-    ]
-    overall = choices(evaluation.sweep())
-    return Thresholds(min_precision=min_precision, min_recall=min_recall, overall=overall, per_class=per_class)
+    }
+    if goals not in (Goals(), Goals(beta=1)):
+        overall["at_all_goals"] = _describe(evaluation.sweep(), evaluation.sweep().choose(goals))
+        deployment = Deployment(evaluation, goals)
+        for label, row in per_class.items():
+            row["at_all_goals"] = _describe(deployment.outcome_of(label), 0 if deployment.meets_goals(label) else None)
+    return Thresholds(
+        min_precision=goals.min_precision,
+        min_recall=goals.min_recall,
+        max_fp_per_image=goals.max_fp_per_image,
+        beta=goals.beta,
+        overall=overall,
+        per_class=list(per_class.values()),
+    )
+
+
+def _each_goal_alone(sweep: Sweep, goals: Goals) -> ThresholdChoices:
+    """Choose among the thresholds of one sweep: for the best F1, for the precision and for the recall."""
+    chosen = ThresholdChoices(best_f1=_describe(sweep, sweep.choose(Goals())))
+    if goals.min_precision is not None:
+        chosen["at_min_precision"] = _describe(sweep, sweep.choose(Goals(min_precision=goals.min_precision)))
+    if goals.min_recall is not None:
+        chosen["at_min_recall"] = _describe(sweep, sweep.choose(Goals(min_recall=goals.min_recall)))
+    return chosen
 
 
 def _describe(sweep: Sweep, index: int | None) -> ThresholdChoice:

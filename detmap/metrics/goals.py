@@ -40,6 +40,14 @@ class Goals(Record, frozen=True, kw_only=True):
         """Return the goals that take the place of unreachable ones: the best F-score, still within the budget."""
         return self.replace(beta=self.beta or 1.0, min_precision=None, min_recall=None)
 
+    def in_words(self) -> str:
+        """Write all goals as in ``best F2 with precision 0.9``."""
+        if self.beta is None and self.limits:
+            return self.limits_in_words()
+        if not self.limits:
+            return f"best {self.f_score}"
+        return f"best {self.f_score} with {self.limits_in_words()}"
+
     def limits_in_words(self) -> str:
         """Write the limits as in ``precision 0.9 and recall 0.5``."""
         words = []

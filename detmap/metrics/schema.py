@@ -199,6 +199,20 @@ class ClassRow(Tally):
     AP95: Usual[float | None]
 
 
+class ClassMissRate(TypedDict):
+    """One class's log-average miss rate."""
+
+    name: str
+    miss_rate: float
+
+
+class MissRate(TypedDict):
+    """The log-average miss rate of all classes together, and of each that has objects. Lower is better."""
+
+    overall: float | None
+    per_class: list[ClassMissRate]
+
+
 class Interval(TypedDict):
     """The ends of a bootstrap interval."""
 
@@ -238,11 +252,12 @@ class ThresholdChoice(TypedDict):
 
 
 class ThresholdChoices(TypedDict):
-    """The threshold of the best F1, and one for each goal that was set."""
+    """The threshold of the best F1, one for each wanted rate alone, and the one for all goals together."""
 
     best_f1: ThresholdChoice
     at_min_precision: NotRequired[ThresholdChoice]
     at_min_recall: NotRequired[ThresholdChoice]
+    at_all_goals: NotRequired[ThresholdChoice]
 
 
 class ClassThresholds(ThresholdChoices):
@@ -256,6 +271,8 @@ class Thresholds(TypedDict):
 
     min_precision: float | None
     min_recall: float | None
+    max_fp_per_image: Usual[float | None]
+    beta: Usual[float | None]
     overall: ThresholdChoices
     per_class: list[ClassThresholds]
 
@@ -415,6 +432,7 @@ class Summary(Extras):
 class EvaluationResult(Summary):
     """The JSON result of evaluate: the summary, and what a later comparison needs to check it as a baseline."""
 
+    miss_rate: Usual[MissRate]
     ground_truth: str
     ground_truth_parts: Usual[dict[str, str]]
     looks_like_subset: Usual[bool]

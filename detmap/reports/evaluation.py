@@ -6,6 +6,7 @@ from detmap._base.version import JSON_FORMAT
 from detmap.diagnosis.gaps import looks_like_subset
 from detmap.metrics import Evaluation
 from detmap.metrics.documents import as_metrics, notice_rows, protocol_rules
+from detmap.metrics.false_alarms import miss_rates
 from detmap.metrics.schema import EvaluationResult, Extras, Summary
 
 
@@ -36,6 +37,7 @@ def to_json_result(evaluation: Evaluation, extras: Extras) -> EvaluationResult:
         "protocol": summary["protocol"],
         "ground_truth": evaluation.fingerprint,
         **summary,
+        "miss_rate": miss_rates(evaluation),
         "ground_truth_parts": evaluation.digests.parts,
         "looks_like_subset": looks_like_subset(evaluation),
         **extras,

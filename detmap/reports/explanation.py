@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from detmap._phrasing import for_the_caller
+from detmap.metrics.goals import Goals
 from detmap.metrics.schema import Summary, ThresholdChoice, ThresholdChoices, Thresholds
 from detmap.reports.findings import ERROR_MEANINGS, OPERATING_ERROR_MEANINGS, findings, kinds_by_frequency
 from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure, score_text
@@ -66,6 +67,15 @@ def _choices_by_goal(choices: ThresholdChoices, thresholds: Thresholds) -> dict[
         by_goal[f"precision {thresholds['min_precision']}"] = choices["at_min_precision"]
     if "at_min_recall" in choices:
         by_goal[f"recall {thresholds['min_recall']}"] = choices["at_min_recall"]
+    goals = Goals(
+        beta=thresholds["beta"],
+        min_precision=thresholds["min_precision"],
+        min_recall=thresholds["min_recall"],
+        max_fp_per_image=thresholds["max_fp_per_image"],
+    )
+    is_listed_above = goals in (Goals(min_precision=goals.min_precision), Goals(min_recall=goals.min_recall))
+    if "at_all_goals" in choices and not is_listed_above:
+        by_goal[goals.in_words()] = choices["at_all_goals"]
     return by_goal
 
 

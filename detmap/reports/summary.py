@@ -133,7 +133,7 @@ def _operating_point_blocks(result: Summary) -> Iterator[Block]:
     score = "each class's own score" if point["by_class"] else f"score {score_text(point['score'])}"
     yield Heading(text=f"At {score} and IoU {point['iou']:g}")
     yield Table(header=["", *columns], rows=[pooled, class_mean])
-    yield "Accuracy here is TP / (TP + FP + FN)."
+    yield f"{figure(point['FP_per_image'])} FP per image. Accuracy here is TP / (TP + FP + FN)."
 
 
 def _image_level_blocks(result: Summary) -> Iterator[Block]:
@@ -173,12 +173,20 @@ def _class_columns(result: Summary) -> list[str]:
     columns = list(CLASS_COLUMNS)
     if len(result["protocol"]["iou"]) > 1:
         columns.insert(columns.index("AP") + 1, f"AP{threshold_name(result['operating_point']['iou'])}")
+    if result["operating_point"]["by_class"]:
+        columns.insert(columns.index("TP"), "score")
     return columns
 
 
 def _class_rows(classes: Sequence[ClassRow], columns: Sequence[str]) -> list[list[str]]:
     """Format a row of cells for each class."""
-    return [[row["name"], *figure_cells(row, columns)] for row in classes]
+    rows = []
+    for row in classes:
+        cells = figure_cells(row, columns)
+        if "score" in columns:
+            cells[columns.index("score")] = score_text(row["score"])
+        rows.append([row["name"], *cells])
+    return rows
 
 
 def _unlabelled_class_blocks(result: Summary) -> Iterator[Block]:

@@ -116,5 +116,5 @@ def save_outputs(result: Reported, options: Options) -> None:
 
     check_outputs(options, result._inputs, result._working_folder)
     for name, path in paths.items():
-        save = getattr(result, f"save_{name}")
+        save = getattr(result, f"save_{name.removeprefix('save_')}")
         save(path)

@@ -59,6 +59,15 @@ class Plotted(ABC):
         return plots.score_curves(self._analysis(), ax, name=name)
 
     @refusing_unknown_keywords
+    def plot_false_alarms(
+        self, ax: "Axes | None" = None, *, classes: str | int | Iterable[str | int] | None = None
+    ) -> "Axes":
+        """Draw recall against false positives per image, for all classes together and for `classes` or a choice."""
+        from detmap.reports import plots
+
+        return plots.false_alarms(self._analysis(), ax, classes=classes)
+
+    @refusing_unknown_keywords
     def plot_class_ap(self, ax: "Axes | None" = None) -> "Axes":
         """Draw AP by class."""
         from detmap.reports import plots

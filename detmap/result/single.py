@@ -1,6 +1,7 @@
 """One model's result."""
 
 import copy
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
@@ -9,9 +10,10 @@ from detmap._base import parallel
 from detmap._base.arrays import Array
 from detmap.engine.align.subsets import find_class
 from detmap.engine.curves import Curve
-from detmap.errors import InputError
+from detmap.errors import DetmapWarning, InputError
 from detmap.metrics import Evaluation, documents, schema
 from detmap.metrics.gates import Gatekeeper
+from detmap.metrics.goals import Goals
 from detmap.result.base import Reported
 from detmap.result.plotting import Plotted
 from detmap.settings import parsing
@@ -22,6 +24,7 @@ from detmap.settings.options import Options
 if TYPE_CHECKING:
     from detmap.analysis import Analysis
     from detmap.analysis.confusion import Confusion
+    from detmap.metrics.false_alarms import FalseAlarmCurve
     from detmap.reports.layout import Block
 
 _ROWS_AT_ONCE = 10_000  # of the outcomes, as Python objects: all at once would take many times their arrays' memory
@@ -45,6 +48,10 @@ class Result(Reported, Plotted):
         self._evaluation = evaluation
         self._views: Analysis | None = None
         self.metrics: schema.Metrics = documents.as_metrics(evaluation.metrics)
+        if options.outputs.save_thresholds:
+            from detmap.analysis.deployment import Deployment
+
+            evaluation.notices += Deployment(evaluation, self._goals()).notices()
         self.notices = list(evaluation.notices)
         self.protocol = evaluation.protocol
         self.signature = evaluation.protocol.signature()
@@ -117,14 +124,40 @@ class Result(Reported, Plotted):
         with parallel.using(self._options.run.threads):
             return self._analysis().confusion
 
-    def thresholds(self, min_precision: float | None = None, min_recall: float | None = None) -> schema.Thresholds:
-        """Choose score thresholds to deploy, ``overall`` and ``per_class``. The default goals are the run's."""
+    def thresholds(
+        self,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        *,
+        max_fp_per_image: float | None = None,
+        score: str | None = None,
+    ) -> schema.Thresholds:
+        """Choose score thresholds to deploy, ``overall`` and ``per_class``. The default goals are the run's.
+
+        `score` names an F-score to make the most of, such as ``"best-f2"``.
+        """
         from detmap.analysis.thresholds import to_deploy
 
-        goals = self._options.operating
-        if min_precision is not None or min_recall is not None:
-            goals = parse_options({"min_precision": min_precision, "min_recall": min_recall}).operating
-        return to_deploy(self._evaluation, goals.min_precision, goals.min_recall)
+        goals = self._goals(
+            min_precision=min_precision, min_recall=min_recall, max_fp_per_image=max_fp_per_image, score=score
+        )
+        return to_deploy(self._evaluation, goals)
+
+    def false_alarms(self, name: str | int | None = None) -> "FalseAlarmCurve":
+        """Return ``recall`` against ``fp_per_image`` at each of the ``scores``, for one class or for all together."""
+        from detmap.metrics.false_alarms import false_alarm_curve
+
+        if name is None:
+            return false_alarm_curve(self._evaluation)
+        label = find_class(self._evaluation.aligned.truth.classes, name, "false_alarms")
+        return false_alarm_curve(self._evaluation, label)
+
+    @cached_property
+    def miss_rate(self) -> schema.MissRate:
+        """The log-average miss rate, ``overall`` and ``per_class``."""
+        from detmap.metrics.false_alarms import miss_rates
+
+        return miss_rates(self._evaluation)
 
     def slices(self, by: str | Mapping[str, Iterable[int | str]] = "size") -> list[schema.Slice]:
         """Return the figures by ``"size"``, by a field as ``slice_by`` takes it, or by named groups of images."""
@@ -170,6 +203,29 @@ class Result(Reported, Plotted):
         columns = self.outcomes()
         output.write_csv(columns, _rows_of(columns), path)
 
+    def save_thresholds(
+        self,
+        path: StrPath,
+        *,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_fp_per_image: float | None = None,
+        score: str | None = None,
+    ) -> None:
+        """Choose a score threshold for each class, and write them for ``score=``. The goals are as in `thresholds`."""
+        from detmap._base import output
+        from detmap.analysis.deployment import Deployment
+
+        self._protect_inputs("save_thresholds", [path])
+        goals = self._goals(
+            min_precision=min_precision, min_recall=min_recall, max_fp_per_image=max_fp_per_image, score=score
+        )
+        deployment = Deployment(self._evaluation, goals)
+        output.write_json(deployment.by_name(), path)
+        for notice in deployment.notices():
+            if notice not in self.notices and not self._options.run.quiet:
+                warnings.warn(notice.message, DetmapWarning, stacklevel=2)
+
     def save_plots(self, folder: StrPath) -> None:
         """Write every plot into a folder, as PNG files."""
         from detmap.reports import plots, targets
@@ -191,6 +247,13 @@ class Result(Reported, Plotted):
     def __repr__(self) -> str:
         """Show mAP and the signature."""
         return f"<Result mAP={self.metrics['mAP']} {self.signature}>"
+
+    def _goals(self, **given: object) -> Goals:
+        """Check the goals that are given to a method. If all are None, return those of the run."""
+        options = parse_options(given).operating
+        if options.fixed_score is not None:
+            raise InputError("score: a threshold is no goal to choose one by. Name an F-score, such as 'best-f2'.")
+        return Goals.of(options if options.is_stated else self._options.operating)
 
     def _analysis(self) -> "Analysis":
         """Return the views on the evaluation, which keep what they have worked out."""

@@ -124,6 +124,7 @@ class EvaluateKeywords(TypedDict, total=False):
     csv: StrPath | None
     markdown: StrPath | None
     outcomes: StrPath | None
+    save_thresholds: StrPath | None
     plots: StrPath | None
     report: StrPath | None
     config: StrPath | None
@@ -335,6 +336,7 @@ class EvaluatorKeywords(TypedDict, total=False):
     csv: StrPath | None
     markdown: StrPath | None
     outcomes: StrPath | None
+    save_thresholds: StrPath | None
     plots: StrPath | None
     report: StrPath | None
     config: StrPath | None

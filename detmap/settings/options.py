@@ -305,6 +305,10 @@ class OutputOptions(Record, frozen=True, kw_only=True):
     outcomes: Annotated[
         str | None, option(kinds.OUTPUT_FILE, "Write a CSV row for each detection and object.", OF_ONE_MODEL)
     ] = None
+    save_thresholds: Annotated[
+        str | None,
+        option(kinds.OUTPUT_FILE, "Choose a score threshold for each class, and write them for --score.", OF_ONE_MODEL),
+    ] = None
     plots: Annotated[str | None, option(kinds.OUTPUT_FOLDER, "Write plots as PNG files.")] = None
     report: Annotated[str | None, option(kinds.OUTPUT_FILE, "Write one HTML page that opens offline.")] = None
 

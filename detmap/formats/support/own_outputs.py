@@ -13,6 +13,7 @@ SIGNATURE_BYTES = 2048  # holds a long headline, and the line after it
 _SIGNATURES = (
     rb'\s*\{\s*"format":\s*\d+,\s*"(?:signature|path)":',  # the JSON of evaluate and compare, and of inspect
     rb"name(?:,objects,AP[,\r\n]|\r\n\Z)",  # the table of classes, and what is left of it with no class
+    rb'\{\r?\n  "\*": -?\d',  # the thresholds by class
     rb"model,rank,class,metric,",  # the table of compare
     rb"kind,row,image_id,image,class,score,outcome,",  # the outcomes
     rb"(?:.*\n){1,6}.*\|detmap:\d",  # a summary, as Markdown or as text, with its signature under the headline
@@ -26,6 +27,7 @@ PLOT_FILES = {
     "class_ap.png",
     "confusion.png",
     "errors.png",
+    "false_alarms.png",
     "map_by_iou.png",
     "pr_curves.png",
     "reliability.png",

@@ -15,7 +15,7 @@ from detmap.analysis import Analysis
 from detmap.metrics.schema import ComparisonResult
 from detmap.reports.plots.bars import class_ap, errors
 from detmap.reports.plots.confusion_matrix import confusion
-from detmap.reports.plots.curves import map_by_iou, pr_curves, reliability, score_curves
+from detmap.reports.plots.curves import false_alarms, map_by_iou, pr_curves, reliability, score_curves
 from detmap.reports.plots.differences import changes
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "class_ap",
     "confusion",
     "errors",
+    "false_alarms",
     "map_by_iou",
     "pr_curves",
     "reliability",
@@ -36,6 +37,7 @@ def save_all(analysis: Analysis, folder: str | os.PathLike[str]) -> None:
     """Save every plot of one model. The files' names are fixed, so nothing in the data can steer them."""
     _save(pr_curves(analysis), folder, "pr_curves.png")
     _save(score_curves(analysis), folder, "score_curves.png")
+    _save(false_alarms(analysis), folder, "false_alarms.png")
     _save(class_ap(analysis), folder, "class_ap.png")
     _save(map_by_iou(analysis), folder, "map_by_iou.png")
     _save(confusion(analysis), folder, "confusion.png")

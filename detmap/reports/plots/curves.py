@@ -10,6 +10,7 @@ from detmap._base.arrays import Floats, ratio
 from detmap.analysis import Analysis
 from detmap.engine.align.subsets import find_class
 from detmap.metrics import Evaluation
+from detmap.metrics.false_alarms import REFERENCE_RATES, log_average_miss_rate, recall_within
 from detmap.reports.plots.common import (
     BLUE,
     COLORS,
@@ -28,6 +29,8 @@ TOP = 1.02  # of a vertical axis, so that a line at 1 shows whole
 # Curves are sampled this finely, so that their steps look smooth at any number of detections.
 RECALLS = np.linspace(0, 1, 201)
 N_SCORE_THRESHOLDS = 400
+N_FP_RATES = 800
+RATE_MARGIN = 1.5  # a factor, by which an axis of false positives per image reaches beyond what it must show
 
 MAX_FAINT_LINES = 200  # more only blur the plot, and slow it down
 MAX_MARKED_THRESHOLDS = 20  # more markers would run into each other
@@ -56,15 +59,9 @@ def pr_curves(
     present = classes_by_ap(evaluation)
     envelopes = {label: _envelope(evaluation, label, iou_index) for label in present}
 
-    if classes is None:
-        by_frequency = sorted(present, key=lambda label: -evaluation.object_counts[0, label])
-        named = by_frequency[: len(COLORS)]
-        if len(present) > len(named):
-            _draw_faintly(ax, list(envelopes.values()))
-    else:
-        known_classes = evaluation.aligned.truth.classes
-        wanted = [find_class(known_classes, name, "classes") for name in parsing.items(classes)]
-        named = [label for label in wanted if label in envelopes]
+    named = _classes_to_name(evaluation, classes)
+    if classes is None and len(present) > len(named):
+        _draw_faintly(ax, list(envelopes.values()))
 
     lines = []
     captions = []
@@ -80,6 +77,16 @@ def pr_curves(
     ax.set_title(f"Precision and recall at IoU {evaluation.protocol.iou[iou_index]:g}, with AP")
     add_legend(ax, lines, captions)
     return ax
+
+
+def _classes_to_name(evaluation: Evaluation, classes: str | int | Iterable[str | int] | None) -> list[int]:
+    """List those of the wanted classes that have objects; by default the ones with the most, one for each colour."""
+    present = classes_by_ap(evaluation)
+    if classes is None:
+        by_frequency = sorted(present, key=lambda label: -evaluation.object_counts[0, label])
+        return by_frequency[: len(COLORS)]
+    wanted = [find_class(evaluation.aligned.truth.classes, name, "classes") for name in parsing.items(classes)]
+    return [label for label in wanted if label in present]
 
 
 def _envelope(evaluation: Evaluation, label: int, iou_index: int) -> Floats:
@@ -136,6 +143,47 @@ def score_curves(analysis: Analysis, ax: Axes | None = None, *, name: str | int 
 
     ax.set(ylim=(0, TOP), xlabel="score threshold", title=f"{subject} at IoU {evaluation.operating_iou:g}")
     ax.margins(x=0)
+    add_legend(ax, lines, captions)
+    return ax
+
+
+def false_alarms(
+    analysis: Analysis, ax: Axes | None = None, *, classes: str | int | Iterable[str | int] | None = None
+) -> Axes:
+    """Draw recall against false positives per image, for all classes together and for some alone.
+
+    Args:
+        analysis: the model to show.
+        ax: the axes to draw on. By default, those of a new figure.
+        classes: names or ids. By default the six with the most objects.
+    """
+    ax = prepare_axes(ax, height=5.8)
+    evaluation = analysis.evaluation
+    whole = evaluation.sweep()
+    point = evaluation.operating_point
+    marked_rate = point["FP_per_image"] or 0
+    lowest = min(REFERENCE_RATES[0], marked_rate or np.inf) / RATE_MARGIN
+    highest = max(whole.fp_per_image.max(initial=REFERENCE_RATES[-1]), marked_rate) * RATE_MARGIN
+    rates = np.geomspace(lowest, highest, N_FP_RATES)
+
+    lines: list[Artist] = []
+    captions = []
+    if classes is not None or len(evaluation.classes_with_objects) > 1:
+        for position, label in enumerate(_classes_to_name(evaluation, classes)):
+            sweep = evaluation.sweep(label)
+            lines.append(_draw_distinctly(ax, rates, recall_within(sweep, rates), position=position))
+            captions.append(f"{as_label(evaluation.class_names[label])}  {log_average_miss_rate(sweep):.3f}")
+    if point["recall"] is not None:
+        lines += ax.plot(rates, recall_within(whole, rates), color="black", linewidth=2.5)
+        captions.append(f"all classes together  {log_average_miss_rate(whole):.3f}")
+        # A logarithmic axis has no 0, so a point without false positives lies on its edge.
+        place = (max(marked_rate, lowest), point["recall"])
+        lines += ax.plot(*place, "o", color="black", markerfacecolor="white", clip_on=False)
+        captions.append(f"operating point, {marked_rate:.3g} per image")
+
+    ax.set(xscale="log", xlim=(lowest, highest), ylim=(0, TOP), xlabel="false positives per image", ylabel="recall")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.set_title(f"Recall and false alarms at IoU {evaluation.operating_iou:g}, with the log-average miss rate")
     add_legend(ax, lines, captions)
     return ax
 
