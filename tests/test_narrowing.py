@@ -8,7 +8,7 @@ import pickle
 import numpy as np
 import pytest
 from pycocotools.cocoeval import COCOeval
-from support import codes, datasets, oracles, save
+from support import codes, datasets, oracles, references, save
 
 import detmap
 from detmap.errors import InputError
@@ -148,6 +148,41 @@ def test_a_detection_outside_still_hits_an_object_inside(scene):
     assert (point["TP"], point["FP"], point["FN"]) == (1, 0, 0)
 
 
+@pytest.mark.parametrize(("option", "n_fp"), NARROWINGS)
+def test_rotated_boxes_on_paper(scene, option, n_fp):
+    truth, detections = scene
+    for row in truth["annotations"] + detections:
+        row["segmentation"] = [references.turned(row["bbox"], 30)]
+    point = evaluate(truth, detections, protocol="dota", score=0, **option).operating_point
+    assert (point["TP"], point["FP"], point["FN"]) == (1, n_fp, 1)
+
+
+def test_an_ignored_group_is_no_hit_and_absorbs_all_inside_it(scene):
+    truth, detections = scene
+    truth["annotations"][2] |= {"iscrowd": 1}
+    detections.append(detections[1] | {"bbox": [201, 1, 4, 4]})
+    counted = evaluate(truth, detections, protocol="openimages", score=0).operating_point
+    ignored = evaluate(truth, detections, protocol="openimages", score=0, ignore="occluded=1").operating_point
+    assert (counted["TP"], counted["FP"], counted["FN"]) == (2, 2, 2)
+    assert (ignored["TP"], ignored["FP"], ignored["FN"]) == (1, 2, 1)
+
+
+def test_hidden_keypoints_do_not_pull_a_centre_to_the_corner():
+    def skeleton(x, y):
+        return {"image_id": 1, "category_id": 1, "keypoints": [x, y, 2, x + 20, y + 20, 2, 0, 0, 0]}
+
+    truth = datasets.coco([1], [skeleton(200, 200) | {"bbox": [200, 200, 20, 20], "area": 400}], [1])
+    detections = [skeleton(200, 200) | {"score": 0.8}, skeleton(280, 200) | {"score": 0.9}]
+    right_edge = "180,0 320,0 320,256 180,256"  # the stray skeleton is centred at 290, or with its hidden point at 150
+    result = evaluate(truth, detections, iou_type="keypoints", sigmas=[0.1] * 3, only_region=right_edge, score=0)
+    assert (result.operating_point["TP"], result.operating_point["FP"]) == (1, 1)
+
+
+def test_the_cap_notice_counts_only_hits_that_count(scene):
+    assert "cap-cuts-hits" in codes(evaluate(*scene, max_detections=3, ignore="occluded=true"))
+    assert "cap-cuts-hits" not in codes(evaluate(*scene, max_detections=3, ignore="occluded=false"))
+
+
 def test_intervals_are_those_of_difficult_objects():
     truth, detections = datasets.plausible(0)
     marked = with_occlusion(copy.deepcopy(truth))
@@ -217,7 +252,7 @@ def test_many_ignored_objects_neither_make_nor_hide_a_mix_up(option):
 def test_a_config_file_and_the_signature(scene, tmp_path):
     text = "only-area = [1000, inf]\nonly-region = [[0, 0], [120, 0], [0, 120], [0, 0]]\nignore = {occluded = true}\n"
     result = evaluate(*scene, config=save(tmp_path / "detmap.toml", text))
-    assert f"|only-area:1000:inf|only-region:{TRIANGLE}|ignore:occluded=true|" in result.signature
+    assert "|only-area:1000:inf|only-region:0,0;120,0;0,120|ignore:occluded=true|" in result.signature
     same = evaluate(*scene, only_area=(1000, math.inf), only_region=TRIANGLE, ignore="occluded=True")
     assert same.signature == result.signature
     json.dumps(result.to_dict(), allow_nan=False)

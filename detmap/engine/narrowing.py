@@ -5,14 +5,16 @@ Nothing is removed: the other objects are ignored as difficult ones are, so a de
 
 import numpy as np
 
-from detmap._base.arrays import Bools
+from detmap._base.arrays import Bools, Floats
 from detmap.data import Rows, TruthRows
-from detmap.data.boxes import to_xyxy
+from detmap.data.boxes import around, to_xyxy
+from detmap.data.geometry import Keypoints
 from detmap.engine.matching import Matches
 from detmap.errors import InputError, Notice, count, first_few, quote
 from detmap.settings.protocols import Point, Protocol
 
 _MOST_LISTED = 20  # fields or values in a message
+_WORDS_FOR_CLASS = ("class", "label", "name", "category", "category_id")
 
 
 def narrow(matches: Matches) -> Matches:
@@ -60,6 +62,8 @@ def check_fields(truth: TruthRows, protocol: Protocol) -> None:
     what_there_is = (
         f"Its objects have {first_few(known, _MOST_LISTED)}." if known else "Its objects have no attributes."
     )
+    if field.lower() in _WORDS_FOR_CLASS:
+        what_there_is += " To leave out classes, use --only-classes or --class-map."
     raise InputError(f"--ignore: no object in {truth.source.name} has the field {quote(field)}. {what_there_is}")
 
 
@@ -81,8 +85,22 @@ def _centred_in(region: tuple[Point, ...], rows: Rows) -> Bools:
 
     polygon = shapely.Polygon(region)
     shapely.prepare(polygon)
-    left, top, right, bottom = to_xyxy(rows.boxes, rows.box_format).T
+    left, top, right, bottom = _upright_boxes(rows).T
     return np.asarray(shapely.intersects_xy(polygon, (left + right) / 2, (top + bottom) / 2))
+
+
+def _upright_boxes(rows: Rows) -> Floats:
+    """Return (N, 4) xyxy boxes. One that was drawn around a skeleton loses the hidden points, which lie at 0, 0."""
+    boxes = to_xyxy(rows.boxes, rows.box_format)
+    skeletons = rows.shapes_of(Keypoints)
+    if skeletons is None or not len(rows):
+        return boxes
+    points = skeletons.points[:, :, :2]
+    is_shown = points.any(axis=2, keepdims=True)
+    is_drawn_around = (boxes == around(skeletons.points)).all(axis=1) & is_shown.any(axis=(1, 2))
+    top_left = np.where(is_shown, points, np.inf).min(axis=1)
+    bottom_right = np.where(is_shown, points, -np.inf).max(axis=1)
+    return np.where(is_drawn_around[:, None], np.hstack([top_left, bottom_right]), boxes)
 
 
 def _require_some_to_count(matches: Matches, kept_by_option: dict[str, Bools]) -> None:

@@ -57,7 +57,7 @@ def _own_spellings(protocol: "Protocol") -> dict[str, str]:
         "truth_class_map": f"truth-map:{protocol.truth_class_map}",
         "detections_class_map": f"detections-map:{protocol.detections_class_map}",
         "only_area": f"only-area:{':'.join(area_ends)}",
-        "only_region": f"only-region:{brief(corners, ' ')}",
+        "only_region": f"only-region:{brief(corners, ';')}",
         "ignore": f"ignore:{brief(protocol.ignore)}",
     }
 
