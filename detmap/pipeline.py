@@ -89,7 +89,7 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
             joining = loading.join_options_for(options, truth_source, source).replace(only_images=common.only_images)
             scored[name] = score(common.truth, detections, sides.protocol, options.replace(joining=joining))
         in_order = {name: entry if isinstance(entry, Saved) else scored[name] for name, entry in given.items()}
-        comparison = Comparison(Study(in_order, baseline, options.gates, options.bootstrap), options)
+        comparison = Comparison(Study(in_order, baseline, options.gates, options.bootstrap, options.analysis), options)
         save_outputs(comparison, options)
     return comparison
 

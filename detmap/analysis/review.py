@@ -7,6 +7,7 @@ from detmap.analysis.errors import BACKGROUND, CLASSIFICATION, Kinds
 from detmap.data.boxes import to_xyxy
 from detmap.metrics import Evaluation
 from detmap.metrics.counts import OutcomeCounts
+from detmap.metrics.ranked import Ranked
 from detmap.metrics.schema import LabelMistake, WorstImage
 
 # As many as someone will look through by hand.
@@ -14,10 +15,11 @@ _MOST_IMAGES = 20
 _MOST_MISTAKES = 50
 
 
-def counts_by_image(evaluation: Evaluation) -> OutcomeCounts:
-    """Count each image's outcomes at the operating point."""
+def counts_by_image(evaluation: Evaluation, shown: Ranked | None = None) -> OutcomeCounts:
+    """Count each image's outcomes among the `shown` detections, by default those of the operating point."""
     truth = evaluation.aligned.truth
-    shown = evaluation.shown
+    if shown is None:
+        shown = evaluation.shown
     n_images = len(truth.images.keys)
     shown_images = evaluation.aligned.detections.image[shown.row]
     tp = np.bincount(shown_images[shown.tp], minlength=n_images)

@@ -36,7 +36,7 @@ class ChangeMeter:
         """Return a model's change in each summary metric."""
         paired = self._paired_draws(name)
         return {
-            metric: _change(
+            metric: measure_change(
                 value=self._models[name].metrics.get(metric),
                 baseline_value=self._models[self._baseline].metrics.get(metric),
                 draws=None if paired is None else paired.metrics[metric],
@@ -52,7 +52,7 @@ class ChangeMeter:
         baseline_ap = self._class_ap(self._baseline)
         rows = []
         for label in self._first.classes_with_objects:
-            change = _change(
+            change = measure_change(
                 value=ap[label],
                 baseline_value=baseline_ap[label],
                 draws=None if paired is None else paired.class_ap[:, label],
@@ -110,7 +110,7 @@ def _count_images_by_class(evaluation: Evaluation) -> Ints:
     return np.bincount(cells % n_classes, minlength=n_classes)
 
 
-def _change(*, value: float | None, baseline_value: float | None, draws: Floats | None, n_images: int) -> Change:
+def measure_change(*, value: float | None, baseline_value: float | None, draws: Floats | None, n_images: int) -> Change:
     """Subtract the baseline's value from a model's, and test the difference if there are draws of it."""
     change = Change(value=None, low=None, high=None, p=None, p_uncorrected=None, verdict="undefined")
     if value is None or baseline_value is None:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from detmap._base.version import JSON_FORMAT
 from detmap.analysis.gate_slices import GateSlices
-from detmap.comparison import changes, differences, fairness, significance
+from detmap.analysis.members import Slicer
+from detmap.comparison import by_slice, changes, differences, fairness, significance
 from detmap.comparison.saved import Saved
 from detmap.errors import Notice
 from detmap.metrics import Evaluation
@@ -13,7 +14,7 @@ from detmap.metrics.documents import as_metrics, notice_rows, protocol_rules
 from detmap.metrics.evaluation import count_truth
 from detmap.metrics.gates import Gate, Gatekeeper
 from detmap.metrics.schema import ComparisonResult, Inputs, ModelInputs, ModelRow, PairedResampling, TruthInputs
-from detmap.settings.options import BootstrapOptions, GateOptions
+from detmap.settings.options import AnalysisOptions, BootstrapOptions, GateOptions
 
 
 class Study:
@@ -28,7 +29,12 @@ class Study:
     """
 
     def __init__(
-        self, models: Mapping[str, Evaluation | Saved], baseline: str, limits: GateOptions, options: BootstrapOptions
+        self,
+        models: Mapping[str, Evaluation | Saved],
+        baseline: str,
+        limits: GateOptions,
+        options: BootstrapOptions,
+        analysis: AnalysisOptions,
     ) -> None:
         """Check that the models can be compared, check their gates, and resample them."""
         self.baseline = baseline
@@ -38,6 +44,8 @@ class Study:
         self._first = next(iter(self.runs.values()))  # it stands for all in what they share: truth and protocol
         self._resamples = options.resamples if baseline in self.runs else 0
         self._seed = options.seed
+        self._slicer = Slicer(self._first.aligned, analysis.grouping)
+        self._slicings = self._slicer.asked_for(analysis.slice_by)
 
         saved_results = [model for model in models.values() if isinstance(model, Saved)]
         self.saved_paths = [result.path for result in saved_results]
@@ -56,6 +64,8 @@ class Study:
         meter = changes.ChangeMeter(models=self._models, draws=self._draws, baseline=self.baseline, first=first)
         rows = [self._model_row(name, meter) for name in self._models]
         changes.judge(rows, self.baseline)
+        if self._slicings:
+            self._add_slices(rows)
         return ComparisonResult(
             format=JSON_FORMAT,
             signature=first.protocol.signature(),
@@ -68,6 +78,15 @@ class Study:
             models=sorted(rows, key=lambda row: row["rank"]),
             gates=[gate.to_row() for gate in self.gates],
         )
+
+    def _add_slices(self, rows: list[ModelRow]) -> None:
+        """Give each model that came with its detections its figures and changes by slice."""
+        meter = by_slice.SliceMeter(self.runs, self.baseline, resamples=self._resamples, seed=self._seed)
+        slices = meter.measure(self._slicings)
+        for row in rows:
+            if row["name"] in slices:
+                row["slices"] = slices[row["name"]]
+        by_slice.judge(rows, self.baseline)
 
     def _check_gates(self, limits: GateOptions) -> list[Gate]:
         """Check the gates of every model but the baseline."""

@@ -39,7 +39,7 @@ def bootstrap(evaluations: Sequence[Evaluation], resamples: int, seed: int) -> l
 
     def score_draw(number: int) -> None:
         """Fill in every model's figures on one draw."""
-        weights = _draw_images(len(truth.images.keys), seed, number)
+        weights = draw_images(len(truth.images.keys), seed, number)
         for resampler, draws in zip(resamplers, all_draws):
             figures = resampler.figures(weights)
             draws.class_ap[number] = figures.class_ap
@@ -73,7 +73,7 @@ def _empty_draws(evaluation: Evaluation, resamples: int) -> Draws:
     return Draws(metrics=metrics, class_ap=np.empty((resamples, len(evaluation.class_names))))
 
 
-def _draw_images(n_images: int, seed: int, number: int) -> Ints:
+def draw_images(n_images: int, seed: int, number: int) -> Ints:
     """Return how often each image occurs in one draw. Each draw has its own generator, so threads do not matter."""
     drawn = np.random.default_rng([seed, number]).integers(0, n_images, n_images)
     return np.bincount(drawn, minlength=n_images).astype(np.int32)

@@ -485,6 +485,12 @@ class ClassChange(TypedDict):
     change: Change
 
 
+class SliceChange(Slice):
+    """One slice of a model, with the change from the baseline's ``mAP``, ``recall`` and ``precision``."""
+
+    change: dict[str, Change]
+
+
 # An object that only one of two models finds. Its box is x1, y1, x2, y2. "class" cannot be written as an attribute.
 MovedObject = TypedDict("MovedObject", {"image": str, "class": str, "box": list[float]})
 
@@ -527,6 +533,7 @@ class ModelRow(TypedDict):
         verdict: that of mAP.
         alike: whether it was run as the baseline was.
         change, intervals: by the name of the metric.
+        slices: by field, if any was asked for.
     """
 
     name: str
@@ -540,6 +547,7 @@ class ModelRow(TypedDict):
     intervals: NotRequired[dict[str, Interval]]
     operating_point: NotRequired[OperatingPoint]
     where: NotRequired[Differences]
+    slices: NotRequired[dict[str, list[SliceChange]]]
 
 
 class TruthInputs(TypedDict):

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from detmap._phrasing import for_the_caller
+from detmap.comparison.by_slice import MOST_TESTED, figure_of
 from detmap.errors import count
 from detmap.metrics.documents import by_name
-from detmap.metrics.schema import Change, ClassChange, ComparisonResult, ModelRow, Verdict
+from detmap.metrics.schema import Change, ClassChange, ComparisonResult, ModelRow, SliceChange, Verdict
 from detmap.metrics.summary import metrics_of_result
 from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure
 from detmap.reports.sections import CsvTable, describe_data, describe_reading, gate_blocks, headline_metrics
+from detmap.reports.slices import OF_OBJECTS
 
 # Each model's section should take about one screen. The JSON result has longer lists.
 MAX_CLASSES = 10
@@ -119,13 +121,13 @@ def _describe_method(result: ComparisonResult) -> str:
         )
     return (
         f"Intervals are from {bootstrap['resamples']:,} paired resamples of the images (seed {bootstrap['seed']}). "
-        "p is corrected by Holm's method for the number of models, and for classes also for their number. "
+        "p is corrected by Holm's method for the number of models, and for classes and slices also for their number. "
         "The intervals are not."
     )
 
 
 def _model_blocks(result: ComparisonResult, model: ModelRow) -> Iterator[Block]:
-    """Show how one model differs from the baseline: by metric, by class and by image."""
+    """Show how one model differs from the baseline: by metric, by class, by slice and by image."""
     yield Heading(text=f"{model['name']} against {result['baseline']}")
     values = by_name(model["metrics"])
     metric_rows = [_change_row(name, values.get(name), model["change"][name]) for name in shown_metrics(result)]
@@ -135,6 +137,9 @@ def _model_blocks(result: ComparisonResult, model: ModelRow) -> Iterator[Block]:
     if class_rows:
         yield _change_table(class_rows, name_title="class that moved", value_title="AP")
 
+    for field, slices in model.get("slices", {}).items():
+        yield from _slice_blocks(result, field, slices)
+
     if "where" in model and model["where"]["images"]:
         image_rows = []
         for image in model["where"]["images"][:MAX_IMAGES]:
@@ -142,6 +147,20 @@ def _model_blocks(result: ComparisonResult, model: ModelRow) -> Iterator[Block]:
             image_rows.append([image["image"], figure(image["gained"]), figure(image["lost"]), fp_change])
         yield Table(header=["image that changed", "gained", "lost", "FP"], rows=image_rows)
         yield objects_sentence(model)
+
+
+def _slice_blocks(result: ComparisonResult, field: str, slices: list[SliceChange]) -> Iterator[Block]:
+    """Show a model's figures and changes on the slices by one field. Slices of objects lead with recall."""
+    of_images = all("images" in part for part in slices)
+    for name in ("mAP", "recall", "precision") if of_images else ("recall", "mAP"):
+        rows = [_change_row(part["name"], figure_of(part, name), part["change"][name]) for part in slices]
+        yield _change_table(rows, name_title=field, value_title=name)
+    if not of_images:
+        yield OF_OBJECTS
+    if not any("slices" in model for model in result["models"] if model["name"] == result["baseline"]):
+        yield "No changes by slice: they need the baseline's detections, not its saved result."
+    elif result["bootstrap"] and len(slices) > MOST_TESTED:
+        yield f"No intervals by {field}: it has more than {MOST_TESTED} slices."
 
 
 def _change_table(rows: list[list[str]], *, name_title: str, value_title: str) -> Table:

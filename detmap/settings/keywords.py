@@ -172,6 +172,8 @@ class CompareKeywords(TypedDict, total=False):
     min_precision: float | None
     min_recall: float | None
     max_fp_per_image: float | None
+    slice_by: SliceByValue | None
+    groups: GroupsValue | None
     resamples: int | None
     seed: int | None
     baseline: StrPath | None

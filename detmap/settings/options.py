@@ -237,7 +237,7 @@ class OperatingOptions(Record, frozen=True, kw_only=True):
 
 
 class AnalysisOptions(Record, frozen=True, kw_only=True):
-    """What one model's result holds beside its scores."""
+    """What a result holds beside its scores."""
 
     explain: Annotated[
         bool,
@@ -247,11 +247,11 @@ class AnalysisOptions(Record, frozen=True, kw_only=True):
     ] = False
     slice_by: Annotated[
         tuple[str, ...],
-        option(kinds.FIELDS, "Add the figures by a field of the images, of the objects or of --groups.", OF_ONE_MODEL),
+        option(kinds.FIELDS, "Add the figures by a field of the images, of the objects or of --groups."),
     ] = ()
     groups: Annotated[
         object,  # a path, a mapping or a data frame, until it is read
-        option(kinds.GROUPS, "A CSV or Parquet table of facts about each image, to slice by.", OF_ONE_MODEL),
+        option(kinds.GROUPS, "A CSV or Parquet table of facts about each image, to slice by."),
     ] = None
     interval: Annotated[bool, option(kinds.SWITCH, "Add a 95% interval to each metric.", OF_ONE_MODEL)] = False
 
