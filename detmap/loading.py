@@ -1,9 +1,9 @@
 """The first step of the flow: each side from a path, or from what a user holds, as rows with their options applied."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import cast
+from typing import TypeVar, cast
 
 from detmap import formats
 from detmap._base.records import Record
@@ -15,21 +15,25 @@ from detmap.engine.align.map_checks import check_map_needs_no_truth, check_not_m
 from detmap.engine.align.mapping import map_one_side
 from detmap.engine.geometry import geometry_of
 from detmap.errors import InputError
+from detmap.formats.other_side import as_detections, as_objects, read_side
 from detmap.formats.reading import in_every_geometry
 from detmap.formats.support.names import check_names_were_needed, with_names_loaded
 from detmap.formats.support.paths import is_file, is_folder
-from detmap.formats.support.request import Request
+from detmap.formats.support.request import USE_NO_SCORES, USE_TRUTH_SCORE, Request
 from detmap.memory.base import InMemory
 from detmap.memory.per_image import pair_by_position
 from detmap.memory.values import recognise, way_out
 from detmap.settings import parsing
 from detmap.settings.catalog import ENTRIES, input_paths
-from detmap.settings.options import JoinOptions, Options
+from detmap.settings.options import JoinOptions, Options, RuleOptions
 from detmap.settings.protocols import Protocol
 from detmap.sides import Detections, GroundTruth, Loaded
 
 TruthSource = str | InMemory | Loaded[TruthRows]
 DetectionsSource = str | InMemory | Loaded[DetectionRows]
+
+_OtherSide = TypeVar("_OtherSide", bound=Rows)
+_USUAL_RULES = RuleOptions()
 
 
 class Sides(Record, frozen=True, kw_only=True):
@@ -40,15 +44,21 @@ class Sides(Record, frozen=True, kw_only=True):
     protocol: Protocol
 
 
-def truth_source(value: object) -> TruthSource:
-    """Check what a user gave as the ground truth."""
+def truth_source(value: object, rules: RuleOptions = _USUAL_RULES) -> TruthSource:
+    """Check what a user gave as the ground truth, which under ``--truth-score`` is detections."""
     if isinstance(value, GroundTruth):
+        if rules.truth_score is not None:
+            raise InputError("--truth-score: a GroundTruth has no scores. Give Detections first, or leave it out.")
         return value._loaded
+    if isinstance(value, Detections) and rules.truth_score is not None:
+        return _converted(value._loaded, as_objects)
     return _unread(value, "the ground truth", "GroundTruth")
 
 
-def detections_source(value: object) -> DetectionsSource:
-    """Check what a user gave as detections."""
+def detections_source(value: object, rules: RuleOptions = _USUAL_RULES) -> DetectionsSource:
+    """Check what a user gave as detections, which under ``--no-scores`` may be labels."""
+    if isinstance(value, GroundTruth) and rules.no_scores:
+        return _converted(value._loaded, as_detections)
     if isinstance(value, Detections):
         return value._loaded
     return _unread(value, "the detections", "Detections")
@@ -72,9 +82,20 @@ def _unread(value: object, side: str, type_name: str) -> str | InMemory:
         f"{side} must be a path, a detmap.{type_name}, COCO's dicts, a table, or a list with an entry for each image, "
         f"not this {type(value).__name__}.{way_out(value)}"
     )
-    if isinstance(value, GroundTruth | Detections):
-        message += " The ground truth comes first."
+    if isinstance(value, GroundTruth):
+        message += f" The ground truth comes first. {USE_NO_SCORES}"
+    if isinstance(value, Detections):
+        message += f" The ground truth comes first. {USE_TRUTH_SCORE}"
     raise InputError(message)
+
+
+def _converted(loaded: Loaded[Side], convert: Callable[[Side], _OtherSide]) -> Loaded[_OtherSide]:
+    """Turn a side that a user holds into one of the other kind, in every geometry."""
+    other_geometries = {
+        geometry: rows if isinstance(rows, InputError) else convert(rows)
+        for geometry, rows in loaded.other_geometries.items()
+    }
+    return Loaded(rows=convert(loaded.rows), other_geometries=other_geometries, options=loaded.options)
 
 
 def with_files_read(options: Options) -> Options:
@@ -206,7 +227,7 @@ def _read(source: str | InMemory, request: Request) -> Rows:
     """Read one side from a path, or from a value in memory."""
     if isinstance(source, str):
         return formats.read(source, request)
-    return source.read(request)
+    return read_side(source.read, request)
 
 
 def _request(options: Options, *, is_truth: bool) -> Request:

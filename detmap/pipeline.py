@@ -29,8 +29,8 @@ KnownPairs = Callable[[Aligned], Callable[[Ints], Pairs]]
 
 def evaluate(truth: object, detections: object, options: Options) -> Result:
     """Score one model's detections, and write the outputs that the options ask for."""
-    truth_source = loading.truth_source(truth)
-    detections_source = loading.detections_source(detections)
+    truth_source = loading.truth_source(truth, options.rules)
+    detections_source = loading.detections_source(detections, options.rules)
     check_outputs(options, [truth_source, detections_source])
     options = loading.with_files_read(options)
     with parallel.using(options.run.threads):
@@ -73,7 +73,7 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
     from detmap.comparison.saved import Saved
     from detmap.comparison.study import Study
 
-    truth_source = loading.truth_source(truth)
+    truth_source = loading.truth_source(truth, options.rules)
     entries, baseline = roster.line_up(models, options.gates.baseline)
     check_outputs(options, [truth_source, *entries.values()])
     options = loading.with_files_read(options)

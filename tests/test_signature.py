@@ -20,6 +20,7 @@ RULES = {
     "max_detections": [100, [1, 10, 300], "none"],
     "area_ranges": ["none", "all=0:1024", "all=0:4096", "small=0:1024", "all=0:4096,small=0:1024"],
     "class_agnostic": [True],
+    "no_scores": [True],
     "difficult": ["count"],
     "only_area": ["1024:inf", "0:4096"],
     "only_region": ["0,0 300,0 0,300", "0,0 300,0 300,300"],
@@ -48,6 +49,7 @@ WAYS_OF_READING = [
     "image_labels",
     "hierarchy",
     "as_is",
+    "truth_score",  # also a rule, which needs detections on the first side
 ]
 ANALYSES = [
     "score",

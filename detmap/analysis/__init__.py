@@ -19,7 +19,7 @@ from detmap.analysis.members import Slicer, Slicing
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.goals import Goals
-from detmap.metrics.schema import Calibration, Errors, Explanation
+from detmap.metrics.schema import Calibration, Errors, Explanation, Extras
 from detmap.settings.options import AnalysisOptions
 
 
@@ -74,6 +74,15 @@ class Analysis:
     def outcomes(self) -> dict[str, Array]:
         """Return every detection and object with its outcome, as columns."""
         return outcomes.table(self.evaluation, self.kinds, self.operating_kinds, self.slicings)
+
+    def without_ranking(self) -> Extras:
+        """Return the views that need no scores, as a JSON result holds them."""
+        return Extras(
+            operating_errors=self.operating_kinds.counts(),
+            confusion=self.confusion.to_dict(),
+            slices=slices.every(self.evaluation, self.slicings),
+            worst_images=review.worst_images(self.evaluation),
+        )
 
     def to_dict(self) -> Explanation:
         """Return every view as a JSON result holds it."""

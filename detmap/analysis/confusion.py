@@ -6,6 +6,7 @@ import numpy as np
 
 from detmap._base.arrays import Bools, Ints
 from detmap.engine.pairs import Pairs
+from detmap.engine.unranked import closest_pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import ConfusedPair, ConfusionTable
 
@@ -100,7 +101,10 @@ def find_mix_ups(evaluation: Evaluation) -> Pairs:
     def pair_off(pairs: Pairs) -> Pairs:
         """Settle the pairs of a few images."""
         is_other_class = detections.label[pairs.detection] != truth.label[pairs.object]
-        return _one_to_one(pairs.take(np.flatnonzero(is_fn[pairs.object] & is_other_class)))
+        candidates = pairs.take(np.flatnonzero(is_fn[pairs.object] & is_other_class))
+        if evaluation.protocol.no_scores:
+            return closest_pairs(candidates, evaluation.matches.objects, evaluation.protocol)
+        return _one_to_one(candidates)
 
     return Pairs.join(evaluation.matches.each_neighbourhood(is_fp, evaluation.operating_iou, pair_off))
 

@@ -84,7 +84,7 @@ def _detection_columns(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str,
     iou[matched.detection] = matched.overlap
     return {
         **_identity_columns(evaluation, detections, kind="detection"),
-        "score": detections.scores,
+        "score": np.full(len(detections), np.nan) if evaluation.protocol.no_scores else detections.scores,
         "outcome": _spell(OUTCOMES, of_detections(evaluation, evaluation.reaches_score)),
         "outcome_any_score": _spell(OUTCOMES, of_detections(evaluation)),
         "error": _spell_errors(errors.NAMES, kinds.kind),
@@ -106,7 +106,7 @@ def _object_columns(evaluation: Evaluation, kinds: errors.Kinds) -> dict[str, Ar
     iou[matched.object] = matched.overlap
     return {
         **_identity_columns(evaluation, truth, kind="object"),
-        "score": np.full(len(truth), np.nan),
+        "score": np.full(len(truth), np.nan) if truth.scores is None else truth.scores,
         "outcome": _spell(OUTCOMES, of_objects(evaluation, evaluation.reaches_score)),
         "outcome_any_score": _spell(OUTCOMES, of_objects(evaluation)),
         "error": _spell_errors(errors.NAMES, kinds.object_kind),

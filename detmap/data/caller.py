@@ -116,7 +116,10 @@ def truth_from_columns(
 def detections_from_columns(columns: Columns, *, scores: object) -> DetectionRows:
     """Build the detections."""
     if scores is None:
-        raise InputError("detections: the scores are missing. AP ranks detections by score, so give one a row.")
+        raise InputError(
+            "detections: the scores are missing. AP ranks detections by score, so give one a row. "
+            "For boxes that have none, build a GroundTruth, and give it second with --no-scores."
+        )
     rows = _rows_from_columns(columns, "detections")
     detections = DetectionRows(
         source=rows.source,

@@ -12,6 +12,8 @@ from detmap.data.rows import Rows, take_rows
 from detmap.data.tables import Classes, Images
 from detmap.errors import first_few
 
+STAND_IN_SCORE = 1.0  # what every detection has where there are no scores
+
 # The columns of `TruthRows.image_labels`.
 _IMAGE_COLUMN = 0
 _CLASS_COLUMN = 1
@@ -24,16 +26,19 @@ class TruthRows(Rows, frozen=True, kw_only=True):
         flags: (N,) the bits CROWD, DIFFICULT, REGION and UNLABELLED.
         image_labels: (M, 3) image, class, and VERIFIED or NOT_EXHAUSTIVE, for LVIS and Open Images.
         attributes: what else the input says of each object; None if that was not asked for, or cannot be said.
+        scores: (N,) if the objects are a model's detections.
     """
 
     flags: Ints
+    scores: Floats | None = None
     image_labels: Ints | None = None
     attributes: Attributes | None = None
 
     def take(self, rows: Ints) -> Self:
         """Return some objects, over the same tables."""
         attributes = None if self.attributes is None else self.attributes.take(rows)
-        return super().take(rows).replace(flags=take_rows(self.flags, rows), attributes=attributes)
+        scores = None if self.scores is None else take_rows(self.scores, rows)
+        return super().take(rows).replace(flags=take_rows(self.flags, rows), attributes=attributes, scores=scores)
 
     def relabelled(self, classes: Classes, moved: Ints) -> Self:
         """Return the objects and the image-level labels over another class table."""

@@ -26,7 +26,7 @@ def diagnose(evaluation: Evaluation, rule_options: RuleOptions, *, whole: Evalua
         checks.append(gaps.classes_without_detections)
     if rule_options.difficult is None:
         checks.append(caveats.flags_honoured)
-    checks += caveats.CHECKS
+    checks += caveats.checks_for(evaluation.protocol)
     for check in checks:
         if notice := check(evaluation):
             notices.append(notice)

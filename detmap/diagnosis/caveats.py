@@ -16,6 +16,7 @@ from detmap.engine.objects import describe_objects
 from detmap.errors import Notice, count
 from detmap.metrics import Evaluation
 from detmap.metrics.goals import Goals
+from detmap.settings.protocols import Protocol
 
 Check = Callable[[Evaluation], Notice | None]
 
@@ -252,3 +253,13 @@ CHECKS: tuple[Check, ...] = (
     mask_sizes.sized_by_mask,
     unreachable_goal,
 )
+
+
+def checks_for(protocol: Protocol) -> list[Check]:
+    """List those of the `CHECKS` that hold where the protocol has its scores."""
+    misleading: set[Check] = set()
+    if protocol.no_scores:  # these are about AP
+        misleading |= {swaying_ties, mask_sizes.sized_by_mask}
+    if protocol.truth_score is not None:  # the original is filtered too, and may have the same duplicates
+        misleading |= {filtered_scores, duplicates, mask_sizes.sized_by_mask}
+    return [check for check in CHECKS if check not in misleading]

@@ -90,9 +90,10 @@ def classes_without_detections(evaluation: Evaluation) -> Notice | None:
         return None
     largest_first = labels[np.argsort(-n_objects[labels], kind="stable")]
     names = first_few(evaluation.class_names[label] for label in largest_first)
+    figure = "a recall" if evaluation.protocol.no_scores else "an AP"
     message = (
         f"The model never reports {count(len(labels), 'class')} with {count(int(n_objects[labels].sum()), 'object')} "
-        f"({names}), and each counts in the mean with an AP of 0. Check the class names and what wrote the results. "
+        f"({names}), and each counts in the mean with {figure} of 0. Check the class names and what wrote the results. "
         "To score only the classes that the model knows, use --only-classes."
     )
     return Notice("classes-without-detections", message)

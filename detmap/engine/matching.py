@@ -16,6 +16,7 @@ from detmap.engine.align import Aligned
 from detmap.engine.objects import Objects, describe_objects
 from detmap.engine.pairs import Pairs, find_pairs, too_many_pairs
 from detmap.engine.ranking import Ranker, Ranking
+from detmap.engine.unranked import closest_pairs
 from detmap.settings.protocols import Protocol
 
 Value = TypeVar("Value")
@@ -132,6 +133,8 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
         # A few images go through all three steps while their boxes are in the cache.
         rows = ranker.rank_within_images(images)
         pairs = finder(rows)
+        if aligned.protocol.no_scores:
+            pairs = closest_pairs(pairs, objects, aligned.protocol)
         return assigner.assign(pairs, most_detections=len(rows))
 
     image_ranges = parallel.split(ranker.by_image.bounds + objects.by_image.bounds)

@@ -40,7 +40,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
     if request.is_truth:
         lines.require(np.isin(lines.widths, _WIDTHS), "a class and KITTI's 14 numbers")
     else:
-        lines.require(lines.widths == _BEFORE_SCORE + 1, "a class, KITTI's 14 numbers and a score")
+        lines.require(lines.widths == _BEFORE_SCORE + 1, "a class, KITTI's 14 numbers and a score, or use --no-scores")
         scores = lines.numbers[lines.starts + _BEFORE_SCORE]
     flags = np.zeros(len(lines), np.uint8)
     flags[lines.start_with(lambda word: word.lower() == "dontcare")] = REGION

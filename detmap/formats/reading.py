@@ -8,6 +8,7 @@ from functools import partial
 from detmap.data import Rows, TruthRows
 from detmap.data.geometry import DEFAULT_GEOMETRY, GEOMETRIES
 from detmap.errors import InputError, OtherGeometry, OtherSide, count, quote, suggestion
+from detmap.formats.other_side import read_side
 from detmap.formats.registry import Format, formats_of_side, main_name
 from detmap.formats.support.collector import collector_paused
 from detmap.formats.support.columns import to_rows
@@ -26,7 +27,7 @@ _COCO_KEY = re.compile(rb'"(annotations|images|categories|image_id|category_id|b
 def read(path: str, request: Request) -> Rows:
     """Read one side in the requested geometry."""
     with _opened(path) as filesets:
-        return _read(path, filesets, request)
+        return read_side(partial(_read, path, filesets), request)
 
 
 def read_every_geometry(path: str, request: Request) -> tuple[Rows, dict[str, Rows | InputError]]:
@@ -74,7 +75,7 @@ def _opened(path: str) -> Iterator[Iterable[FileSet]]:
 def _read(path: str, filesets: Iterable[FileSet], request: Request) -> Rows:
     """Take an open input through every step."""
     fileset, input_format = _choose_format(path, filesets, request)
-    part = of_split(fileset, request.options.split, required=request.is_truth)
+    part = of_split(fileset, request.options.split, required=request.comes_first)
     try:
         rows = to_rows(input_format.load().read(part.fileset, request), request)  # nothing keeps the columns in memory
     except InputError:
@@ -84,8 +85,9 @@ def _read(path: str, filesets: Iterable[FileSet], request: Request) -> Rows:
 
     source = rows.source.replace(name=path, split=rows.source.split or part.split)
     rows = rows.replace(source=source).with_notices(*part.notices)
-    if isinstance(rows, TruthRows):
+    if request.comes_first:
         check_split(source, request.options.split)
+    if request.comes_first and isinstance(rows, TruthRows):
         rows = with_image_labels(rows, request, look_beside=source.traits.has_image_labels_beside)
     return name_classes(rows, request).checked()
 
@@ -131,7 +133,7 @@ def _unknown_layout(path: str, fileset: FileSet, request: Request) -> OtherSide:
     wanted = stated or f"{request.side} in a known format ({', '.join(_names_of(candidates))})"
     return OtherSide(
         f"{path}: this does not hold {wanted}. It looks like {_appearance(fileset)}. "
-        "The ground truth comes first, then the detections. "
+        f"The ground truth comes first, then the detections. {request.other_kind_advice} "
         f"Check the path, name the format with {request.flag('format')}, or save the boxes as COCO JSON or as CSV."
     )
 

@@ -32,8 +32,9 @@ class InMemory(ABC):
         self._check_options_apply(request)
         with collector_paused():
             rows = self._rows(request)
-        if isinstance(rows, TruthRows):
+        if request.comes_first:
             check_split(rows.source, request.options.split)
+        if request.comes_first and isinstance(rows, TruthRows):
             rows = with_image_labels(rows, request, look_beside=False)
         return name_classes(rows, request).checked()
 

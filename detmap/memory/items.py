@@ -164,6 +164,8 @@ class ItemReader:
         else:
             held = quote(list(item))
         cause = f"it has no {key!r} ({held}). Give a dict for each image, {_PREDICTIONS_FIRST}."
+        if key == "scores" and self.noun == "prediction":
+            cause += " For boxes without scores, use --no-scores."
         raise self.fault_in_image(position, cause)
 
     def _reshaped(self, key: str, array: Array, position: int, shape: tuple[int, ...]) -> Array:

@@ -24,11 +24,13 @@ class Packing(Record, frozen=True, kw_only=True):
         box_format: as the user stated it, if at all.
         geometry: what is scored.
         n_keypoints: how many a skeleton must have; None if the data may choose.
+        scores_are_optional: whether predictions may lack scores.
     """
 
     box_format: str | None
     geometry: type[Geometry]
     n_keypoints: int | None
+    scores_are_optional: bool = False
 
 
 # An epoch keeps thousands of these, and none is part of a cycle, so the garbage collector need not visit them.

@@ -9,6 +9,7 @@ from detmap.data.boxes import UPRIGHT, extents
 from detmap.data.geometry import GEOMETRIES
 from detmap.data.padding import find_padding, padding_notices
 from detmap.data.rows import CROWD, DIFFICULT
+from detmap.data.sides import STAND_IN_SCORE
 from detmap.memory.items import Item, ItemReader, row_fault
 from detmap.memory.packed import Packed, Packing
 from detmap.memory.shapes import read_shapes, signs_of
@@ -27,7 +28,7 @@ _GEOMETRIES_BY_KEY = {geometry.caller_key: geometry for geometry in GEOMETRIES.v
 def pack_predictions(items: Sequence[Item], packing: Packing) -> Packed:
     """Copy a batch's predictions into columns. Raise for what could not be scored."""
     reader = ItemReader(items, "prediction")
-    scores = reader.finite_column("scores", reader.as_arrays("scores", reader.values("scores")))
+    scores = _read_scores(reader, packing)
     drawn = read_shapes(reader, packing)
     packed = Packed(
         counts=reader.counts,
@@ -65,6 +66,13 @@ def pack_targets(items: Sequence[Item], packing: Packing) -> Packed:
     _check_extents(packed)
     _check_areas(packed)
     return packed
+
+
+def _read_scores(reader: ItemReader, packing: Packing) -> Array:
+    """Read (N,) the scores. Where they are optional, a stand-in takes the place of those that are missing."""
+    if packing.scores_are_optional:
+        return reader.finite_column("scores", reader.optional_arrays("scores", STAND_IN_SCORE))
+    return reader.finite_column("scores", reader.as_arrays("scores", reader.values("scores")))
 
 
 def _read_flags(reader: ItemReader, given_keys: set[str]) -> Ints:

@@ -91,6 +91,7 @@ class PerImage(ImageSequence):
         noun = "target" if request.is_truth else "prediction"
         pack = pack_targets if request.is_truth else pack_predictions
         packing = Packing(box_format=request.box_format, geometry=GEOMETRIES[request.geometry], n_keypoints=None)
+        packing = packing.replace(scores_are_optional=request.scores_are_optional)
         with _speaking_of_a_list():
             adapted = adapt(self._entries, noun, packing)
             packing = with_own_box_format(packing, adapted, noun)
@@ -113,7 +114,7 @@ class PerImage(ImageSequence):
         if self._has_scores():
             raise OtherSide(
                 "The ground truth has scores, as detections do. The ground truth comes first, then the detections. "
-                "If these are the objects, leave their scores out."
+                f"If these are the objects, leave their scores out. {request.other_kind_advice}"
             )
         if any(not _IMAGE_LABEL_KEYS.isdisjoint(image.item) for image in self._adapted):
             raise InputError("LVIS's image-level labels are read from its file or its dict only. Give one of those.")

@@ -10,6 +10,7 @@ from detmap._base.records import Record
 from detmap.metrics.evaluation import Evaluation
 from detmap.metrics.resampling import Resampler
 from detmap.metrics.schema import Interval, Intervals
+from detmap.metrics.unscored import FIGURES, RateResampler
 
 LEVEL = 0.95  # the share of the draws that an interval holds
 _OBJECTS_FOR_THREADS = 3000  # with fewer, threads would only queue for the GIL
@@ -63,8 +64,20 @@ def interval(values: Floats) -> Interval:
 
 def intervals(evaluation: Evaluation, resamples: int, seed: int) -> Intervals:
     """Return the interval of each of one model's metrics."""
+    if evaluation.protocol.no_scores:
+        return Intervals(level=LEVEL, resamples=resamples, seed=seed, metrics=_of_rates(evaluation, resamples, seed))
     (draws,) = bootstrap([evaluation], resamples, seed)
     return Intervals(level=LEVEL, resamples=resamples, seed=seed, metrics=draws.intervals())
+
+
+def _of_rates(evaluation: Evaluation, resamples: int, seed: int) -> dict[str, Interval]:
+    """Return the interval of each figure that detections without scores have."""
+    resampler = RateResampler(evaluation)
+    n_images = len(evaluation.aligned.truth.images.keys)
+    draws = np.empty((resamples, len(FIGURES)))
+    for number in range(resamples):
+        draws[number] = resampler.figures(_draw_images(n_images, seed, number))
+    return {name: interval(values) for name, values in zip(FIGURES, draws.T)}
 
 
 def _empty_draws(evaluation: Evaluation, resamples: int) -> Draws:

@@ -12,11 +12,11 @@ from detmap.engine import curves
 from detmap.engine.matching import Matches
 from detmap.engine.pairs import Pairs
 from detmap.errors import InputError, Notice
-from detmap.metrics import operating
+from detmap.metrics import operating, unscored
 from detmap.metrics.goals import Goals
 from detmap.metrics.per_class import class_rows
 from detmap.metrics.ranked import Ranked, class_span, ranked_detections, true_positives_among
-from detmap.metrics.schema import ClassRow, Counts, OperatingPoint, TruthCounts
+from detmap.metrics.schema import Agreement, ClassRow, Counts, OperatingPoint, TruthCounts
 from detmap.metrics.summary import Aggregator
 from detmap.metrics.sweep import Sweep, sweep_scores
 from detmap.settings import parsing
@@ -61,6 +61,8 @@ class Evaluation:
         self.object_counts = matches.ranking.object_counts
         self.steps = curves.condense(matches.ranking)
         self.ap_table = curves.trace(self.steps, self.object_counts, len(self.protocol.iou), self.interpolation)
+        if self.protocol.no_scores:  # AP needs a ranking
+            self.ap_table.ap.fill(np.nan)
         self.aggregator = Aggregator(matches)
         metrics = self.aggregator.metrics(self.ap_table, self.object_counts)
         self.metrics = {name: defined(value) for name, value in metrics.items()}
@@ -183,7 +185,21 @@ class Evaluation:
     @cached_property
     def operating_point(self) -> OperatingPoint:
         """The outcomes and rates of all classes together."""
-        return operating.describe_operating_point(self.matches, self.shown, self.score_threshold, self.options)
+        point = operating.describe_operating_point(self.matches, self.shown, self.score_threshold, self.options)
+        if self.protocol.no_scores:
+            point["score"] = None
+            point["chosen_by"] = "no scores"
+            point["mean_iou"] = unscored.mean_iou(self)
+        return point
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        """How the boxes and the scores compare with the original model's, if both sides have scores."""
+        if self.protocol.truth_score is None or self.protocol.no_scores:
+            return None
+        from detmap.metrics.agreement import measure_agreement
+
+        return measure_agreement(self.aligned)
 
     @cached_property
     def per_class(self) -> list[ClassRow]:
@@ -193,6 +209,9 @@ class Evaluation:
         if self.class_thresholds is not None:
             for row, threshold in zip(rows, self.class_thresholds):
                 row["score"] = defined(threshold)
+        if self.protocol.no_scores:
+            for row, mean_iou in zip(rows, unscored.mean_iou_by_class(self)):
+                row["mean_iou"] = defined(mean_iou)
         return rows
 
 

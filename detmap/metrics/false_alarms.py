@@ -40,6 +40,8 @@ def false_alarm_curve(evaluation: Evaluation, label: int | None = None) -> False
 
 def miss_rates(evaluation: Evaluation) -> MissRate:
     """Return the log-average miss rate of all classes together, and of each that has objects."""
+    if evaluation.protocol.no_scores:  # it averages over score thresholds
+        return MissRate(overall=None, per_class=[])
     per_class = [
         ClassMissRate(name=evaluation.class_names[label], miss_rate=log_average_miss_rate(evaluation.sweep(label)))
         for label in evaluation.classes_with_objects

@@ -11,13 +11,17 @@ from detmap.metrics.documents import Figures, by_name
 from detmap.metrics.evaluation import Evaluation
 from detmap.metrics.gate_scopes import Every, Scope, parse_scope
 from detmap.metrics.per_class import ap_names
-from detmap.metrics.schema import ClassRow, OperatingPoint
+from detmap.metrics.schema import Agreement, ClassRow, OperatingPoint
+from detmap.settings.unscored import needs_scores
 
 _AT_OPERATING_POINT = ("precision", "recall", "F1", "accuracy", "TP", "FP", "FN", "FP_per_image")
 # The means over the classes, each with its key under the operating point's ``macro``.
 _MACRO_RATES = {"macro.precision": "precision", "macro.recall": "recall", "macro.F1": "F1"}
 _FALSE_ALARMS = ("FP", "FP_per_image")
-_LOWER_IS_BETTER = (*_FALSE_ALARMS, "FN", "miss_rate")
+_MEAN_IOU = "mean_iou"  # the operating point and each class have it where there are no scores
+_AGREEMENT = {f"agreement.{key}": key for key in Agreement.__annotations__}
+_DISAGREEMENT = [name for name, key in _AGREEMENT.items() if key not in ("pairs", "mean_iou", "mean_score_difference")]
+_LOWER_IS_BETTER = (*_FALSE_ALARMS, "FN", "miss_rate", *_DISAGREEMENT)
 
 
 class Scored(typing.Protocol):
@@ -76,7 +80,10 @@ class Figure(Record, frozen=True, kw_only=True):
             value = None if n_fp is None or not part.n_images else n_fp / part.n_images
         elif self.key in _MACRO_RATES:
             value = by_name(model.operating_point.get("macro", {})).get(_MACRO_RATES[self.key])
-        elif self.class_name is not None or self.key in _AT_OPERATING_POINT:
+        elif self.key in _AGREEMENT:
+            agreement = model.agreement if isinstance(model, Evaluation) else None
+            value = by_name(agreement or {}).get(_AGREEMENT[self.key])
+        elif self.class_name is not None or self.key in (*_AT_OPERATING_POINT, _MEAN_IOU):
             value = self._row(model).get(self.key)
         else:
             value = model.metrics.get(self.key)
@@ -185,6 +192,11 @@ def _find_key(name: str, scope: Scope, evaluation: Evaluation) -> str:
         keys = [*ap_names(evaluation.protocol), *_AT_OPERATING_POINT]
     else:
         keys = [*evaluation.metrics, *_AT_OPERATING_POINT, *_MACRO_RATES]
+    protocol = evaluation.protocol
+    if protocol.no_scores:
+        keys.append(_MEAN_IOU)
+    elif protocol.truth_score is not None and not of_one_class and scope.field is None:
+        keys += _AGREEMENT
 
     key = _spelling_of(name, keys)
     if key is None:
@@ -194,6 +206,8 @@ def _find_key(name: str, scope: Scope, evaluation: Evaluation) -> str:
             f"unknown metric {quote(name)}. {suggestion(name, keys)} "
             "For a class, write CLASS:AP, and for a slice FIELD=VALUE:mAP."
         )
+    if protocol.no_scores and key not in (*_AT_OPERATING_POINT, *_MACRO_RATES, _MEAN_IOU):
+        raise needs_scores(f"the gate on {name}")
     return key
 
 

@@ -48,6 +48,8 @@ class ProtocolRules(TypedDict):
     origin_labelled: Usual[bool]
     rotated_overlap: Usual[str]
     class_agnostic: bool
+    no_scores: Usual[bool]
+    truth_score: Usual[float | None]
     only_classes: list[str]
     only_images: str
     truth_class_map: Usual[str]
@@ -176,6 +178,7 @@ class OperatingPoint(Tally):
     FP_per_image: Usual[float | None]
     macro: Usual[MacroRates]
     image_level: ImageLevel
+    mean_iou: NotRequired[float | None]  # of the true positives, where there are no scores
 
 
 class ClassRow(Tally):
@@ -197,6 +200,22 @@ class ClassRow(Tally):
     AP85: Usual[float | None]
     AP90: Usual[float | None]
     AP95: Usual[float | None]
+    mean_iou: NotRequired[float | None]  # of the true positives, where there are no scores
+
+
+class Agreement(TypedDict):
+    """How a model's detections compare with the original's confident ones. docs/agreement.md describes each figure."""
+
+    pairs: int
+    mean_iou: float | None
+    mean_score_difference: float | None
+    mean_absolute_score_difference: float | None
+    largest_score_difference: float | None
+    crossed: int
+    fell_below: int
+    rose_above: int
+    vanished: int
+    appeared: int
 
 
 class ClassMissRate(TypedDict):
@@ -410,6 +429,7 @@ class Extras(TypedDict, total=False):
     slices: dict[str, list[Slice]]
     worst_images: list[WorstImage]
     label_mistakes: list[LabelMistake]
+    agreement: Agreement
     intervals: Intervals
     gates: list[GateRow]
 

@@ -114,6 +114,8 @@ class Aggregator:
             object_counts: (A, K) how many objects count, by area range and class.
             weights: how often each image counts, if the table and the counts are those of a resample.
         """
+        if self._protocol.no_scores:  # every one of them needs a ranking
+            return {metric.name: np.nan for metric in self.listed}
         has_objects = object_counts > 0
         if not self._sizes_are_known:
             has_objects[1:] = False

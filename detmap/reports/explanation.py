@@ -25,7 +25,7 @@ def blocks(result: Summary) -> Iterator[Block]:
     yield from _error_blocks(result)
     yield from confusion_blocks(result)
     yield from slice_blocks(result)
-    yield from _worst_image_blocks(result)
+    yield from worst_image_blocks(result)
     yield from mistake_blocks(result)
 
 
@@ -112,7 +112,7 @@ def confusion_blocks(result: Summary, *, max_rows: int = MAX_ROWS) -> Iterator[B
     yield Table(header=["object", "taken for", "count"], rows=rows, word_columns=(0, 1))
 
 
-def _worst_image_blocks(result: Summary) -> Iterator[Block]:
+def worst_image_blocks(result: Summary) -> Iterator[Block]:
     """List the images with the most errors, if any has one."""
     images = result["worst_images"][:MAX_ROWS]
     if not images:

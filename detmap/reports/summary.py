@@ -9,7 +9,7 @@ from detmap.metrics.counts import tally
 from detmap.metrics.documents import by_name
 from detmap.metrics.schema import ClassRow, Summary
 from detmap.metrics.summary import metrics_of_result
-from detmap.reports import explanation
+from detmap.reports import agreement, explanation
 from detmap.reports.layout import Block, Heading, Table, figure, score_text
 from detmap.reports.sections import (
     TALLY_COLUMNS,
@@ -36,6 +36,9 @@ def blocks(result: Summary, *, all_classes: bool = False) -> list[Block]:
     """Return the report of one model. Unless `all_classes` is set, a long list of classes is cut to its ends."""
     parts: list[Block] = []
     parts += _opening_blocks(result)
+    if result["protocol"]["no_scores"]:
+        return [*parts, *agreement.unscored_blocks(result), *gate_blocks(result.get("gates", []))]
+    parts += agreement.original_blocks(result)
     parts += _interval_blocks(result)
     parts += _size_blocks(result)
     parts += _cap_blocks(result)
@@ -69,6 +72,8 @@ def _opening_blocks(result: Summary) -> Iterator[Block]:
 
 def _headline(result: Summary) -> str:
     """Return a line such as ``mAP 0.317 over IoU 0.50:0.95   mAP50 0.599``. Many tools call the latter mAP."""
+    if result["protocol"]["no_scores"]:
+        return agreement.unscored_headline(result)
     overall, *quoted = headline_metrics(result["protocol"], result["metrics"])
     headline = f"{_metrics_in_a_line(result, [overall])} {describe_iou(result['protocol'])}"
     if quoted:

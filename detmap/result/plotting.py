@@ -38,6 +38,10 @@ class Plotted(ABC):
     def _analysis(self) -> "Analysis":
         """Return the views on the evaluation."""
 
+    @abstractmethod
+    def _require_scores(self, method: str) -> None:
+        """Refuse a method that ranks detections, if they have no scores."""
+
     @refusing_unknown_keywords
     def plot_pr_curves(
         self,
@@ -49,6 +53,7 @@ class Plotted(ABC):
         """Draw precision against recall, for `classes` or a choice of them, at `iou` or the operating IoU."""
         from detmap.reports import plots
 
+        self._require_scores("plot_pr_curves")
         return plots.pr_curves(self._analysis(), ax, classes=classes, iou=iou)
 
     @refusing_unknown_keywords
@@ -56,6 +61,7 @@ class Plotted(ABC):
         """Draw precision, recall and F1 against the score threshold, for the class `name` or for all together."""
         from detmap.reports import plots
 
+        self._require_scores("plot_score_curves")
         return plots.score_curves(self._analysis(), ax, name=name)
 
     @refusing_unknown_keywords
@@ -65,6 +71,7 @@ class Plotted(ABC):
         """Draw recall against false positives per image, for all classes together and for `classes` or a choice."""
         from detmap.reports import plots
 
+        self._require_scores("plot_false_alarms")
         return plots.false_alarms(self._analysis(), ax, classes=classes)
 
     @refusing_unknown_keywords
@@ -72,6 +79,7 @@ class Plotted(ABC):
         """Draw AP by class."""
         from detmap.reports import plots
 
+        self._require_scores("plot_class_ap")
         return plots.class_ap(self._analysis(), ax)
 
     @refusing_unknown_keywords
@@ -79,6 +87,7 @@ class Plotted(ABC):
         """Draw mAP against the IoU threshold."""
         from detmap.reports import plots
 
+        self._require_scores("plot_map_by_iou")
         return plots.map_by_iou(self._analysis(), ax)
 
     @refusing_unknown_keywords
@@ -93,6 +102,7 @@ class Plotted(ABC):
         """Draw the mAP that fixing each kind of error would gain."""
         from detmap.reports import plots
 
+        self._require_scores("plot_errors")
         return plots.errors(self._analysis(), ax)
 
     @refusing_unknown_keywords
@@ -100,4 +110,5 @@ class Plotted(ABC):
         """Draw precision against score."""
         from detmap.reports import plots
 
+        self._require_scores("plot_reliability")
         return plots.reliability(self._analysis(), ax)

@@ -11,7 +11,7 @@ from detmap._base.arrays import Array
 from detmap.engine.align.subsets import find_class
 from detmap.engine.curves import Curve
 from detmap.errors import DetmapWarning, InputError
-from detmap.metrics import Evaluation, documents, schema
+from detmap.metrics import Evaluation, documents, schema, unscored
 from detmap.metrics.gates import Gatekeeper
 from detmap.metrics.goals import Goals
 from detmap.result.base import Reported
@@ -20,6 +20,7 @@ from detmap.settings import parsing
 from detmap.settings.catalog import parse_options
 from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
+from detmap.settings.unscored import needs_scores
 
 if TYPE_CHECKING:
     from detmap.analysis import Analysis
@@ -77,8 +78,15 @@ class Result(Reported, Plotted):
         """The score threshold, and TP, FP, FN, precision, recall and F1 at it."""
         return copy.deepcopy(self._evaluation.operating_point)
 
+    @property
+    def agreement(self) -> schema.Agreement | None:
+        """Under ``truth_score``, how the boxes and the scores compare with the original model's."""
+        with parallel.using(self._options.run.threads):
+            return copy.copy(self._evaluation.agreement)
+
     def curve(self, name: str | int, iou: float | None = None) -> Curve:
         """Return one class's precision and recall after each detection, by default at the operating IoU."""
+        self._require_scores("curve")
         evaluation = self._evaluation
         label = find_class(evaluation.aligned.truth.classes, name, "curve")
         iou_index = evaluation.iou_index(iou)
@@ -89,6 +97,8 @@ class Result(Reported, Plotted):
     def flat(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
         """Return the defined metrics as plain floats, for TensorBoard, W&B or MLflow."""
         figures = dict(documents.by_name(self.metrics))
+        if self.protocol.no_scores:
+            figures |= {name: documents.by_name(self.operating_point)[name] for name in unscored.FIGURES}
         if per_class:
             figures |= {f"AP/{row['name']}": row["AP"] for row in self.per_class}
         return {prefix + name: value for name, value in figures.items() if value is not None}
@@ -116,6 +126,7 @@ class Result(Reported, Plotted):
 
     def errors(self) -> schema.Errors:
         """Return the ``count`` and ``dAP`` of each of TIDE's six kinds of error, over all scores."""
+        self._require_scores("errors")
         with parallel.using(self._options.run.threads):
             return copy.deepcopy(self._analysis().errors)
 
@@ -138,6 +149,7 @@ class Result(Reported, Plotted):
         """
         from detmap.analysis.thresholds import to_deploy
 
+        self._require_scores("thresholds")
         goals = self._goals(
             min_precision=min_precision, min_recall=min_recall, max_fp_per_image=max_fp_per_image, score=score
         )
@@ -147,6 +159,7 @@ class Result(Reported, Plotted):
         """Return ``recall`` against ``fp_per_image`` at each of the ``scores``, for one class or for all together."""
         from detmap.metrics.false_alarms import false_alarm_curve
 
+        self._require_scores("false_alarms")
         if name is None:
             return false_alarm_curve(self._evaluation)
         label = find_class(self._evaluation.aligned.truth.classes, name, "false_alarms")
@@ -238,6 +251,7 @@ class Result(Reported, Plotted):
         from detmap.reports import evaluation
         from detmap.viewer import page
 
+        self._require_scores("save_report")
         self._protect_inputs("save_report", [path], images)
         folder = None if images is None else parsing.folder(images)
         with parallel.using(self._options.run.threads):
@@ -255,6 +269,11 @@ class Result(Reported, Plotted):
             raise InputError("score: a threshold is no goal to choose one by. Name an F-score, such as 'best-f2'.")
         return Goals.of(options if options.is_stated else self._options.operating)
 
+    def _require_scores(self, method: str) -> None:
+        """Refuse a method that ranks detections, if they have no scores."""
+        if self.protocol.no_scores:
+            raise needs_scores(method)
+
     def _analysis(self) -> "Analysis":
         """Return the views on the evaluation, which keep what they have worked out."""
         from detmap.analysis import Analysis
@@ -267,6 +286,8 @@ class Result(Reported, Plotted):
     def _explanation(self) -> schema.Explanation:
         """Every analysis, worked out once."""
         with parallel.using(self._options.run.threads):
+            if self.protocol.no_scores:
+                return cast(schema.Explanation, self._analysis().without_ranking())
             return self._analysis().to_dict()
 
     def _explanation_as_extras(self) -> schema.Extras:
@@ -280,6 +301,10 @@ class Result(Reported, Plotted):
         extras = schema.Extras()
         if wanted.explain or wanted.slice_by or wanted.groups is not None:
             extras = self._explanation_as_extras()
+        if self.protocol.no_scores:
+            extras["confusion"] = self.confusion().to_dict()
+        if self.agreement is not None:
+            extras["agreement"] = self.agreement
         if wanted.interval:
             extras["intervals"] = self.intervals()
         if self.gates:

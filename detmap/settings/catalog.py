@@ -13,6 +13,7 @@ from detmap.settings import parsing
 from detmap.settings.class_map import ClassMap
 from detmap.settings.kinds import Kind
 from detmap.settings.options import Options
+from detmap.settings.unscored import check_none_needs_scores
 
 _EntryPoint = TypeVar("_EntryPoint", bound=Callable[..., object])
 
@@ -93,7 +94,10 @@ def parse_options(keywords: Mapping[str, object], entry_point: str = "evaluate")
     stored = _read_config(str(checked["config"])) if "config" in checked else {}
     # One file may serve several commands, so its keys for the others are skipped.
     stored = {name: value for name, value in stored.items() if entry_point in ENTRIES[name].entry_points}
-    return Options().with_values(**stored | checked)
+    options = Options().with_values(**stored | checked)
+    if options.rules.no_scores:
+        check_none_needs_scores(options)
+    return options
 
 
 def input_paths(options: Options) -> list[str]:

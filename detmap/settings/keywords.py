@@ -82,6 +82,8 @@ class EvaluateKeywords(TypedDict, total=False):
     max_detections: MaxDetectionsValue | None
     area_ranges: AreaRangesValue | None
     class_agnostic: bool | None
+    no_scores: bool | None
+    truth_score: float | None
     difficult: DifficultValue | None
     only_area: OnlyAreaValue | None
     only_region: OnlyRegionValue | None
@@ -142,6 +144,7 @@ class CompareKeywords(TypedDict, total=False):
     max_detections: MaxDetectionsValue | None
     area_ranges: AreaRangesValue | None
     class_agnostic: bool | None
+    truth_score: float | None
     difficult: DifficultValue | None
     only_area: OnlyAreaValue | None
     only_region: OnlyRegionValue | None
@@ -298,6 +301,8 @@ class EvaluatorKeywords(TypedDict, total=False):
     max_detections: MaxDetectionsValue | None
     area_ranges: AreaRangesValue | None
     class_agnostic: bool | None
+    no_scores: bool | None
+    truth_score: float | None
     difficult: DifficultValue | None
     only_area: OnlyAreaValue | None
     only_region: OnlyRegionValue | None

@@ -55,6 +55,7 @@ def _names_a_map_file(text: str) -> bool:
 
 SWITCH = Kind(parse=parsing.switch, accepts="bool", metavar=None)
 WORD = Kind(parse=str, accepts="str", metavar="NAME")
+NUMBER = Kind(parse=parsing.number, accepts="float", metavar="X")
 SHARE = Kind(parse=parsing.share, accepts="float", metavar="X")
 RATE = Kind(parse=parsing.rate, accepts="float", metavar="X")
 FILE = Kind(parse=parsing.path, accepts="StrPath", metavar="FILE", is_path=_names_a_file)

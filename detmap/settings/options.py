@@ -67,6 +67,14 @@ class RuleOptions(Record, frozen=True, kw_only=True):
         option(kinds.AREA_RANGES, "Sizes in square pixels, such as tiny=0:256,rest=256:inf, or none."),
     ] = None
     class_agnostic: Annotated[bool, option(kinds.SWITCH, "Treat all classes as one.")] = False
+    no_scores: Annotated[
+        bool,
+        option(kinds.SWITCH, "The second side has no scores: give precision, recall and F1, and no AP.", OF_ONE_MODEL),
+    ] = False
+    truth_score: Annotated[
+        float | None,
+        option(kinds.NUMBER, "The first side is a model's detections: those scored so high are the objects."),
+    ] = None
     difficult: Annotated[
         str | None, option(kinds.one_of(["ignore", "count"]), "Whether to ignore or count objects marked difficult.")
     ] = None
@@ -97,7 +105,10 @@ class RuleOptions(Record, frozen=True, kw_only=True):
             raise InputError("--sigmas: they apply to keypoints only. Add --iou-type keypoints.")
         rules = (name for name in self.__struct_fields__ if name not in ("protocol", "iou_type"))
         overrides = {name: getattr(self, name) for name in rules if getattr(self, name) is not None}
-        return protocol.replace(**overrides)
+        protocol = protocol.replace(**overrides)
+        if self.no_scores:  # a cap would drop boxes by their order, and only AP has a use for more thresholds
+            return protocol.replace(iou=(protocol.iou[protocol.operating_index],), max_detections=())
+        return protocol
 
 
 class ReadingOptions(Record, frozen=True, kw_only=True):

@@ -257,6 +257,8 @@ def gate_limits(value: object) -> Limits:
 def _gate_limit(metric: str, limit: object) -> float:
     """Parse the limit of a gate: a share, unless its figure can lie above 1."""
     figure = metric.rpartition(":")[2].strip().upper()
+    if figure.startswith("AGREEMENT.") and figure != "AGREEMENT.MEAN_IOU":  # counts, and differences of any scores
+        return number(limit)
     if figure not in (*COUNTS, "FP_PER_IMAGE", "FPPI"):
         return share(limit)
     parsed = number(limit)

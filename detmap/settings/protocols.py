@@ -101,6 +101,8 @@ class Protocol(Record, frozen=True, kw_only=True):
         unlabelled: an object with no labelled keypoint is ignored, or counts although nothing can match it.
         origin_labelled: in labels without visibility, a keypoint at (0, 0) is a point like any other.
         rotated_overlap: rotated boxes overlap as polygons, or by ProbIoU.
+        no_scores: the detections have no ranking, so they are matched by falling overlap, and there is no AP.
+        truth_score: the objects are those of another model's detections that are scored so high.
         only_images: a short description of the subset of images, if any.
         truth_class_map, detections_class_map: a short description of how each side's classes were mapped, if at all.
         only_area: the lowest and the highest area that count, in square pixels; or nothing.
@@ -132,6 +134,8 @@ class Protocol(Record, frozen=True, kw_only=True):
     origin_labelled: bool = False
     rotated_overlap: Literal["polygon", "probiou"] = "polygon"
     class_agnostic: bool = False
+    no_scores: bool = False
+    truth_score: float | None = None
     only_classes: tuple[str, ...] = ()
     only_images: str = ""
     truth_class_map: str = ""

@@ -9,6 +9,7 @@ from detmap._base.arrays import Ints, offsets, spans
 from detmap._base.records import Record
 from detmap.data import DetectionRows, Images, Rows, Source, TruthRows
 from detmap.data.ids import Id
+from detmap.formats.other_side import as_objects
 from detmap.formats.support.names import check_names_were_needed
 from detmap.memory import packed
 from detmap.memory.packed import Packed, Packing
@@ -82,7 +83,8 @@ def _contents_of(store: Store) -> _Contents:
 def _targets(contents: _Contents, packing: Packing) -> TruthRows:
     """Join the targets into a ground truth that lists all its images."""
     joined = packed.join([batch.targets for batch in contents.batches if batch.targets is not None])
-    rows = cast(TruthRows, _to_rows(joined, contents, packing, is_truth=True))
+    given = _to_rows(joined, contents, packing, is_truth=True)
+    rows = as_objects(given) if isinstance(given, DetectionRows) else cast(TruthRows, given)
     return rows.replace(images=contents.images.replace(complete=True)).sorted()
 
 

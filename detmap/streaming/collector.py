@@ -111,7 +111,7 @@ class Collector:
     def find_overlaps(self) -> None:
         """Find and keep the overlaps of the predictions with their objects, if this shard alone can tell them."""
         configuration = self.configuration
-        if configuration.classes_are_open or not self.store.images:
+        if configuration.classes_are_open or not configuration.has_usual_scores or not self.store.images:
             return
         with parallel.using(configuration.options.run.threads), suppress(InputError):  # `score` judges the whole
             assembled = self.assemble()
@@ -150,9 +150,10 @@ class Collector:
                 f"The batch has {len(predictions.items)} predictions and {len(targets.items)} targets. "
                 "Give one of each for each image."
             )
+        pack_objects = pack_targets if configuration.protocol.truth_score is None else pack_predictions
         batch = Batch(
             predictions=pack_predictions(predictions.items, predictions.packing),
-            targets=None if targets is None else pack_targets(targets.items, targets.packing),
+            targets=None if targets is None else pack_objects(targets.items, targets.packing),
         )
         if targets and configuration.protocol.federated:
             checks.check_no_image_labels(predictions.items + targets.items, configuration.protocol)

@@ -46,6 +46,11 @@ class Configuration(Record, frozen=True, kw_only=True):
         return self.truth is None and (joining.classes_by_index or joining.has_class_map)
 
     @property
+    def has_usual_scores(self) -> bool:
+        """Whether the predictions have scores, and the targets have none."""
+        return not self.protocol.no_scores and self.protocol.truth_score is None
+
+    @property
     def classes_move(self) -> bool:
         """Whether the options give the predictions other classes than their own."""
         joining = self.options.joining
@@ -66,7 +71,7 @@ def configure(
     if not has_truth:
         _refuse_options_of_a_truth_file(keywords)
     predictions_format, targets_format = _box_formats(box_format, options.reading, has_truth=has_truth)
-    source = loading.truth_source(truth) if has_truth else None
+    source = loading.truth_source(truth, options.rules) if has_truth else None
     pipeline.check_outputs(options, [source])
     options = loading.with_files_read(options)
 
@@ -90,7 +95,7 @@ def configure(
         options=options.with_values(**dict.fromkeys(_SPENT_OPTIONS)),
         protocol=settled_protocol,
         truth=given_truth,
-        predictions=packing.replace(box_format=predictions_format),
+        predictions=packing.replace(box_format=predictions_format, scores_are_optional=options.rules.no_scores),
         targets=packing.replace(box_format=targets_format),
         size_check=SizeCheck(given_truth, settled_protocol, options.reading, stated_formats),
         version=VERSION,

@@ -25,6 +25,8 @@ _PROOF = 2  # how many times that share the lowest scored must have over the hig
 
 def check_scores(survey: Survey) -> Finding | None:
     """Find out whether the worse detections of a class have the higher scores."""
+    if survey.aligned.protocol.no_scores:
+        return None
     detections = survey.aligned.detections
     if survey.precision > _RISING * np.count_nonzero(survey.overlap) / len(detections):
         return None

@@ -16,6 +16,7 @@ from detmap.engine.align.inputs import Inputs, describe_inputs
 from detmap.engine.align.map_checks import check_drops_reach_both
 from detmap.engine.align.mapping import map_classes, with_maps_shown
 from detmap.engine.align.numbering import infer_numbering
+from detmap.engine.align.scores import with_confident_objects, without_ranking
 from detmap.engine.geometry import geometry_of
 from detmap.errors import InputError, Notice
 from detmap.settings.options import JoinOptions
@@ -48,6 +49,7 @@ class Aligned(Record, frozen=True, kw_only=True):
         sized: whether that unit is the pixel, so that object sizes mean something.
         joined: the stage before, on which the diagnosis tries its corrections.
         options: how the user had the sides joined.
+        unsure: where the objects are a model's confident detections, its other ones.
     """
 
     truth: TruthRows
@@ -56,6 +58,7 @@ class Aligned(Record, frozen=True, kw_only=True):
     sized: bool
     joined: Joined
     options: JoinOptions
+    unsure: TruthRows | None = None
 
     @classmethod
     def as_given(cls, truth: TruthRows, detections: DetectionRows, protocol: Protocol) -> Self:
@@ -106,7 +109,7 @@ def align(truth: TruthRows, detections: DetectionRows, options: JoinOptions, pro
         detections = detections.replace(source=joined.detections.source)  # notices on its classes no longer matter
     _require_objects(truth, "the chosen images and classes have no objects. Choose more of them.")
 
-    return Aligned(
+    aligned = Aligned(
         truth=_measured_truth(truth, protocol),
         detections=geometry_of(protocol).measure(detections),
         protocol=protocol,
@@ -114,6 +117,11 @@ def align(truth: TruthRows, detections: DetectionRows, options: JoinOptions, pro
         joined=joined,
         options=options,
     )
+    if protocol.truth_score is not None:
+        aligned = with_confident_objects(aligned, protocol.truth_score)
+    if protocol.no_scores:
+        aligned = without_ranking(aligned)
+    return aligned
 
 
 def join(truth: TruthRows, detections: DetectionRows, options: JoinOptions, protocol: Protocol) -> Joined:

@@ -198,8 +198,9 @@ def join_classes(truth: TruthRows, detections: DetectionRows, numbering: Numberi
         if not counts[~is_unknown].any():
             _refuse_other_names(truth, detections, unknown)
 
-    # A caller's columns of bare ids declare no classes.
-    if truth.classes.named or not truth.source.traits.from_caller:
+    # A caller's columns of bare ids declare no classes, and a model's detections only those that it found.
+    is_of_a_model = truth.scores is not None and not truth.classes.names
+    if not is_of_a_model and (truth.classes.named or not truth.source.traits.from_caller):
         message = (
             f"The ground truth does not declare the class of {count(int(counts[is_unknown].sum()), 'detection')} "
             f"({first_few(unknown)}). They are false positives, but their classes are not in the mean."

@@ -165,8 +165,8 @@ def _with_missing_images(
         )
     if truth.images.complete and not is_listed:
         _refuse_missing(truth.images, detections, missing)
-    # A caller's columns have no row for an empty image, and nothing is amiss in that.
-    if not is_listed and not truth.source.traits.from_caller:
+    # A caller's columns and a model's detections have no row for an empty image, and nothing is amiss in that.
+    if not is_listed and not truth.source.traits.from_caller and truth.scores is None:
         message = (
             f"{count(len(missing), 'image')} with detections ({first_few(unknown.titles(), EXAMPLE_IMAGES)}) had no "
             f"labels in {truth.source.name}. They count as images with no objects, so their detections are false "

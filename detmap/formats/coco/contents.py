@@ -14,7 +14,7 @@ from detmap.formats.support import own_outputs
 from detmap.formats.support.json_blocks import ListReader, find
 from detmap.formats.support.json_decoding import decode, malformed
 from detmap.formats.support.open_files import HEAD_BYTES, OpenFile
-from detmap.formats.support.request import Request
+from detmap.formats.support.request import USE_TRUTH_SCORE, Request
 from detmap.formats.support.text_files import BOM
 
 _ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*\[')
@@ -86,7 +86,7 @@ def _read_opening(file: OpenFile, request: Request) -> _Opening:
     if request.is_truth:
         raise OtherSide(
             f"{file.path}: this is a list of results, but ground truth is an object with images, annotations and "
-            "categories. Give the ground truth first, then the detections."
+            f"categories. Give the ground truth first, then the detections. {USE_TRUTH_SCORE}"
         )
     return opening
 

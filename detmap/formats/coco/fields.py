@@ -84,7 +84,7 @@ def _needed_fields(request: Request) -> dict[str, _Field]:
     fields = {"image_id": _ID, "category_id": _ID}
     fields |= _shape_fields(request)
     if not request.is_truth:
-        fields["score"] = _Field(type=float, required=True)
+        fields["score"] = _NUMBER if request.scores_are_optional else _Field(type=float, required=True)
         return fields
     fields["iscrowd"] = _FLAG
     fields["area"] = _NUMBER

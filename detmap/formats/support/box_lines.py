@@ -76,9 +76,9 @@ def _width(request: Request) -> int:
 def _of_one_width(lines: Lines, request: Request) -> Lines:
     """Return the lines with just the numbers that each must have, or raise."""
     if request.is_truth:
-        wanted = f"a class and {_box_width(request)} numbers; the ground truth comes first"
+        wanted = f"a class and {_box_width(request)} numbers; the ground truth comes first, or use --truth-score"
     else:
-        wanted = f"a class, a score and {_box_width(request)} numbers (Ultralytics: save_conf=True)"
+        wanted = f"a class, a score and {_box_width(request)} numbers (Ultralytics: save_conf=True), or use --no-scores"
     lines = _with_numbers_in_names(lines, _width(request))
     lines.require(lines.widths == _width(request), wanted, _advice_for_table(lines, request))
     return lines

@@ -12,6 +12,7 @@ from detmap.data import Attributes, Classes, DetectionRows, Images, PackedShapes
 from detmap.data.boxes import no_boxes
 from detmap.data.geometry import upright_boxes
 from detmap.data.ids import Id, RawIds, canonical, encode, positions
+from detmap.data.sides import STAND_IN_SCORE
 from detmap.errors import Notice
 from detmap.formats.support.request import Request
 
@@ -135,10 +136,19 @@ def _bare_rows(columns: Columns, request: Request) -> Rows:
     """Make rows that know only the classes that they have themselves."""
     shared = _shared_fields(columns, request)
     if not request.is_truth:
-        assert columns.scores is not None, "a reader of detections gives their scores"
-        return DetectionRows(**shared, scores=columns.scores)
+        return DetectionRows(**shared, scores=_scores(columns, request))
     flags = np.zeros(len(columns.image), np.uint8) if columns.flags is None else columns.flags
     return TruthRows(**shared, flags=flags, attributes=columns.attributes)
+
+
+def _scores(columns: Columns, request: Request) -> Floats:
+    """Return the scores of detections. Where they are optional, a stand-in takes the place of each that is missing."""
+    if not request.scores_are_optional:
+        assert columns.scores is not None, "a reader of detections gives their scores"
+        return columns.scores
+    if columns.scores is None:
+        return np.full(len(columns.image), STAND_IN_SCORE)
+    return np.where(np.isnan(columns.scores), STAND_IN_SCORE, columns.scores)
 
 
 def _shared_fields(columns: Columns, request: Request) -> _SharedFields:

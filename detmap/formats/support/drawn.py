@@ -22,7 +22,7 @@ from detmap.data.rle import Patch, Rle, painted_rle
 from detmap.errors import InputError, Notice, OtherSide, count
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
-from detmap.formats.support.request import Request
+from detmap.formats.support.request import USE_NO_SCORES, Request
 from detmap.formats.support.stated_images import StatedImages
 from detmap.formats.support.strokes import Outline, Stroke, StrokeKind
 
@@ -211,7 +211,7 @@ def to_columns(batch: DrawnBatch, request: Request, source: Source, *, images: I
     )
     if request.is_truth:
         return columns
-    return with_scores(columns, batch.scores, batch.has_score)
+    return with_scores(columns, batch.scores, batch.has_score, request)
 
 
 def files_to_columns(batch: DrawnFiles, fileset: FileSet, request: Request, source: Source) -> Columns:
@@ -220,14 +220,18 @@ def files_to_columns(batch: DrawnFiles, fileset: FileSet, request: Request, sour
     return to_columns(batch.objects, request, source, images=batch.images.to_images(fileset), image=image)
 
 
-def with_scores(columns: Columns, scores: Floats, has_score: Bools) -> Columns:
+def with_scores(columns: Columns, scores: Floats, has_score: Bools, request: Request) -> Columns:
     """Make detections, and refuse one without a score. If none has one, the input may be sound as ground truth."""
     if has_score.all():
         return columns.replace(scores=scores, flags=None)
+    if request.scores_are_optional:
+        return columns.replace(scores=None, flags=None)
     fault = f"{columns.place(int(has_score.argmin()))}: it has no score. AP ranks detections by score, so write one"
     if has_score.any():
         raise InputError(f"{fault}, or remove it.")
-    raise OtherSide(f"{fault}; or is this the ground truth? The ground truth comes first, then the detections.")
+    raise OtherSide(
+        f"{fault}; or is this the ground truth? The ground truth comes first, then the detections. {USE_NO_SCORES}"
+    )
 
 
 def _with_geometries_held(source: Source, batch: DrawnBatch, request: Request) -> Source:

@@ -24,7 +24,7 @@ from detmap.formats.support.columns import ONLY_CLASS, Columns
 from detmap.formats.support.drawn import Drawing, DrawnObject, Size
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.json_documents import decode_document, decode_records, misfit_error, read_json_lines
-from detmap.formats.support.request import Request
+from detmap.formats.support.request import USE_TRUTH_SCORE, Request
 from detmap.formats.support.stated_options import check_upright, with_class_names
 from detmap.formats.support.strokes import Stroke
 
@@ -207,7 +207,7 @@ class Entries:
         if not self.request.is_truth:
             scores = [item.score for item in self._items]
             has_score = np.array([score is not None for score in scores], np.bool_)
-            columns = drawn.with_scores(columns, np.array(scores, np.float64), has_score)
+            columns = drawn.with_scores(columns, np.array(scores, np.float64), has_score, self.request)
         if box_format is None and self.request.box_format is None:
             columns = _with_open_layout(columns)
         return self._finish(columns)
@@ -292,7 +292,7 @@ def _notices_of_scores(path: str, objects: list[Item]) -> list[Notice]:
         return []
     message = (
         f"{path}: its objects have scores, as detections do, and each counts whatever its score. "
-        "The ground truth comes first, then the detections."
+        f"The ground truth comes first, then the detections. {USE_TRUTH_SCORE}"
     )
     return [Notice("truth-has-scores", message)]
 

@@ -7,12 +7,16 @@ from detmap.data import TruthRows
 from detmap.settings.options import ReadingOptions, RuleOptions
 from detmap.settings.parsing import ColumnRoles, PathOrValues
 
+USE_NO_SCORES = "For boxes without scores, use --no-scores."
+USE_TRUTH_SCORE = "To score one model against another's detections, use --truth-score."
+
 
 class Request(Record, frozen=True, kw_only=True):
     """Which side to read, and how. Its properties pick that side's options.
 
     Attributes:
         is_truth: whether the ground truth is wanted, and not detections.
+        swapped: whether the input stands in the place of the other side, whose options then apply to it.
         geometry: the shapes to read, as a value of ``--iou-type``.
         options: the reading options of both sides.
         rules: the protocol and its settings, as far as the user stated them.
@@ -25,6 +29,7 @@ class Request(Record, frozen=True, kw_only=True):
     """
 
     is_truth: bool
+    swapped: bool = False
     geometry: str
     options: ReadingOptions = ReadingOptions()
     rules: RuleOptions = RuleOptions()
@@ -35,6 +40,20 @@ class Request(Record, frozen=True, kw_only=True):
     outlines_optional: bool = False
     nothing_else: bool = False
 
+    def as_other_kind(self) -> "Request":
+        """Ask for the same input with the same options: as labels if it was wanted as detections, and the reverse."""
+        return self.replace(is_truth=not self.is_truth, swapped=not self.swapped, with_attributes=False)
+
+    @property
+    def comes_first(self) -> bool:
+        """Whether the input stands in the place of the ground truth."""
+        return self.is_truth != self.swapped
+
+    @property
+    def scores_are_optional(self) -> bool:
+        """Whether detections may lack scores."""
+        return self.rules.no_scores and not self.is_truth and not self.swapped
+
     @property
     def side(self) -> str:
         """What a message calls this side."""
@@ -43,23 +62,23 @@ class Request(Record, frozen=True, kw_only=True):
     @property
     def box_format(self) -> str | None:
         """The box format that the user stated for this side."""
-        return self.options.truth_boxes if self.is_truth else self.options.detections_boxes
+        return self.options.truth_boxes if self.comes_first else self.options.detections_boxes
 
     @property
     def format(self) -> str | None:
         """The file format that the user stated for this side, in lower case."""
-        stated = self.options.truth_format if self.is_truth else self.options.detections_format
+        stated = self.options.truth_format if self.comes_first else self.options.detections_format
         return stated.strip().lower() if stated else None
 
     @property
     def columns(self) -> ColumnRoles | None:
         """The roles that the user stated for the columns of this side's table."""
-        return self.options.truth_columns if self.is_truth else self.options.detections_columns
+        return self.options.truth_columns if self.comes_first else self.options.detections_columns
 
     @property
     def side_names(self) -> PathOrValues | None:
         """The class names that the user gave for this side alone."""
-        return self.options.truth_names if self.is_truth else self.options.detections_names
+        return self.options.truth_names if self.comes_first else self.options.detections_names
 
     @property
     def names(self) -> PathOrValues | None:
@@ -71,7 +90,12 @@ class Request(Record, frozen=True, kw_only=True):
         """The ground truth's class names, which tell a file for each class from a file for each image."""
         return () if self.against is None else self.against.classes.titles()
 
+    @property
+    def other_kind_advice(self) -> str:
+        """The sentence that names the option under which this side may be of the other kind."""
+        return USE_TRUTH_SCORE if self.is_truth else USE_NO_SCORES
+
     def flag(self, setting: str) -> str:
         """Spell the flag of one of this side's settings, such as ``--truth-boxes`` for "boxes"."""
-        side = "truth" if self.is_truth else "detections"
+        side = "truth" if self.comes_first else "detections"
         return f"--{side}-{setting}"

@@ -96,12 +96,14 @@ def _take_score(pool: ColumnPool) -> int | None:
         return None
     if score is not None:
         return score
+    if pool.request.scores_are_optional and not has_verified_marks:
+        return None
     if has_verified_marks:
         raise OtherSide(
             f"{pool.path}: it looks like Open Images' ground truth, whose Confidence is no score. "
             f"If it holds detections, state {pool.flag} score=Confidence."
         )
-    raise OtherSide(pool.lacks("score", "score"))
+    raise OtherSide(f"{pool.lacks('score', 'score')} {pool.request.other_kind_advice}")
 
 
 def _confidence_means_verified(pool: ColumnPool) -> bool:

@@ -91,7 +91,10 @@ def _read_dataset(dataset: Dataset, request: Request) -> Columns:
 
 def _to_columns(lines: Lines, request: Request, membership: Membership, *, may_be_other_format: bool) -> Columns:
     """Turn lines into columns. If they `may_be_other_format`, boxes that plainly contradict YOLO's are read in one."""
-    lines = without_repeats(lines) if request.is_truth else without_empty_masks(lines)
+    if not request.is_truth:
+        lines = without_empty_masks(lines)
+    elif request.comes_first:  # on the second side, a repeat is a false positive
+        lines = without_repeats(lines)
     declared = membership.dataset.keypoint_shape if membership.dataset else None
     contents = find_contents(lines, request, declared)
     extracted = extract_shapes(lines, contents, request)

@@ -56,7 +56,9 @@ class Contents(Record, frozen=True, kw_only=True):
 def find_contents(lines: Lines, request: Request, declared: KeypointShape | None) -> Contents:
     """Tell what each line holds, or raise. `declared` is the ``kpt_shape`` of the files' own ``data.yaml``."""
     if not request.is_truth:
-        lines.require(lines.widths > BOX, "a class, a box and a score: save predictions with save_conf=True")
+        lines.require(
+            lines.widths > BOX, "a class, a box and a score: save predictions with save_conf=True, or use --no-scores"
+        )
     keypoint_shape = declared or infer_keypoint_shape(lines, request)
     box_width = numbers_in(request.box_format) if request.box_format else BOX
     widths = lines.widths
@@ -82,7 +84,9 @@ def find_contents(lines: Lines, request: Request, declared: KeypointShape | None
 def require_shape(lines: Lines, fits: Bools, wanted: str, request: Request) -> None:
     """Raise for the first line that lacks the wanted shape, which in detections a score must follow."""
     if not request.is_truth:
-        wanted += ", then a score (save_conf=True)"
+        wanted += ", then a score (save_conf=True), or use --no-scores"
+    elif not request.swapped:
+        wanted += "; if these are detections, use --truth-score"
     lines.require(fits, wanted)
 
 

@@ -35,12 +35,14 @@ __all__ = [
 
 def save_all(analysis: Analysis, folder: str | os.PathLike[str]) -> None:
     """Save every plot of one model. The files' names are fixed, so nothing in the data can steer them."""
+    _save(confusion(analysis), folder, "confusion.png")
+    if analysis.evaluation.protocol.no_scores:  # every other plot needs a ranking
+        return
     _save(pr_curves(analysis), folder, "pr_curves.png")
     _save(score_curves(analysis), folder, "score_curves.png")
     _save(false_alarms(analysis), folder, "false_alarms.png")
     _save(class_ap(analysis), folder, "class_ap.png")
     _save(map_by_iou(analysis), folder, "map_by_iou.png")
-    _save(confusion(analysis), folder, "confusion.png")
     _save(errors(analysis), folder, "errors.png")
     _save(reliability(analysis), folder, "reliability.png")
 
