@@ -96,7 +96,7 @@ def _upright_boxes(rows: Rows) -> Floats:
     if skeletons is None or not len(rows):
         return boxes
     points = skeletons.points[:, :, :2]
-    is_shown = points.any(axis=2, keepdims=True)
+    is_shown = np.asarray(points.any(axis=2, keepdims=True))
     is_drawn_around = (boxes == around(skeletons.points)).all(axis=1) & is_shown.any(axis=(1, 2))
     top_left = np.where(is_shown, points, np.inf).min(axis=1)
     bottom_right = np.where(is_shown, points, -np.inf).max(axis=1)
