@@ -1,5 +1,6 @@
 """Score thresholds by class: stating them, and what is refused."""
 
+import json
 import pickle
 
 import pytest
@@ -89,6 +90,24 @@ def test_a_gate_on_a_rate_counts_at_the_stated_thresholds():
     other_thresholds = evaluate(score={"cat": 0.8, "*": 0.3}).to_dict()
     with pytest.raises(detmap.InputError, match="another threshold"):
         detmap.compare(truth, {"old": other_thresholds, "new": lower}, **options)
+
+
+def test_a_baseline_saved_by_class_needs_its_thresholds():
+    truth, detections = sides()
+    models = {"old": evaluate(score={"cat": 0.8, "*": 0.3}).to_dict(), "new": detections}
+    with pytest.raises(detmap.InputError, match="Give the same thresholds"):
+        detmap.compare(truth, models, fail_under="recall=0.5", quiet=True)
+
+
+def test_merged_evaluators_save_the_thresholds_of_all_their_images(tmp_path):
+    path = tmp_path / "thresholds.json"
+    target = {"boxes": [[0, 0, 10, 10]], "labels": [4]}
+    first, second = (detmap.Evaluator(save_thresholds=path, box_format="xyxy", quiet=True) for _ in range(2))
+    first.update([{**target, "scores": [0.75]}], [target])
+    second.update([{**target, "scores": [0.25]}], [target])
+    first.merge(second)
+    first.compute()
+    assert json.loads(path.read_text()) == {"*": 0.25, "4": 0.25}
 
 
 def test_an_evaluator_waits_for_a_class_that_is_yet_to_come():

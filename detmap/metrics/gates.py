@@ -197,6 +197,11 @@ class Gatekeeper:
         """The baseline's score threshold. None outside a comparison, and for a baseline with no detections."""
         if self._baseline is None:
             return None
+        if self._baseline.operating_point.get("by_class"):
+            raise InputError(
+                "the baseline was saved with a score threshold for each class. "
+                "Give the same thresholds with --score, or evaluate the baseline again."
+            )
         return self._baseline.operating_point["score"]
 
     @cached_property
