@@ -28,7 +28,8 @@ def run_commands(block, folder, *, shows_output):
     """Run each detmap command of a block. A console block also shows parts of what it prints, between dots."""
     for line, shown in COMMAND.findall(block.replace("\\\n", "")):
         run = command(*shlex.split(line, comments=True), cwd=folder)
-        assert run.returncode == 0, run.stderr
+        fails_a_gate = shown.startswith("FAILED")
+        assert run.returncode == int(fails_a_gate), run.stderr
         if shows_output:
             assert all(part in run.stdout for part in shown.split("...\n")), run.stdout
 

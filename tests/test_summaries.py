@@ -110,6 +110,28 @@ def test_only_one_figure_is_called_accuracy():
     assert "TP 2, FP 3, FN 0, TN 1. The share of right answers is 0.500." in lines
 
 
+def test_the_summary_says_if_its_score_was_fitted_to_the_images():
+    sides = SAMPLES / "truth.json", SAMPLES / "model_a.json"
+    assert "The score was chosen on these same images, for best F1." in str(detmap.evaluate(*sides))
+    assert "was chosen" not in str(detmap.evaluate(*sides, score=0.5))
+    assert "was chosen" not in str(detmap.evaluate(*sides, score={"*": 0.5, "star": 0.2}))
+
+
+@pytest.mark.parametrize(
+    ("options", "objects"),
+    [
+        ({"only_area": "1024:inf", "ignore": "occluded=true"}, "under 1,024 square pixels or with occluded=true"),
+        ({"only_area": "0:900", "only_region": "0,0 480,0 0,360"}, "over 900 square pixels or outside the region"),
+    ],
+)
+def test_the_summary_says_what_is_ignored(options, objects):
+    truth = SAMPLES / "truth.json"
+    models = [SAMPLES / "model_a.json", SAMPLES / "model_b.json"]
+    line = f"Ignored in every figure: objects {objects}\n"
+    assert line in detmap.evaluate(truth, models[0], **options).to_markdown()
+    assert line in detmap.compare(truth, models, resamples=0, **options).to_markdown()
+
+
 def test_a_failed_gate_is_the_first_line():
     result = with_unlabelled_classes(fail_under={"recall": 0.9, "precision": 0.5, "mAP": 0.8})
     first, second = str(result).splitlines()[:2]

@@ -9,7 +9,14 @@ from detmap.metrics.documents import by_name
 from detmap.metrics.schema import Change, ClassChange, ComparisonResult, ModelRow, SliceChange, Verdict
 from detmap.metrics.summary import metrics_of_result
 from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure
-from detmap.reports.sections import CsvTable, describe_data, describe_reading, gate_blocks, headline_metrics
+from detmap.reports.sections import (
+    CsvTable,
+    describe_data,
+    describe_reading,
+    gate_blocks,
+    headline_metrics,
+    narrowing_lines,
+)
 from detmap.reports.slices import OF_OBJECTS
 
 # Each model's section should take about one screen. The JSON result has longer lists.
@@ -36,6 +43,7 @@ def blocks(result: ComparisonResult) -> list[Block]:
         result["signature"],
         describe_data(result["counts"]),
     ]
+    parts += narrowing_lines(result["protocol"])
     parts += _reading_lines(result)
     parts += ranking_blocks(result)
     for model in others:

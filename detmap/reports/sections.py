@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
+from detmap._base.limits import ANY_AREA
 from detmap.errors import count
 from detmap.metrics.documents import by_name
 from detmap.metrics.schema import GateRow, Input, ProtocolRules, TruthCounts
@@ -66,6 +67,22 @@ def describe_data(counts: TruthCounts, n_detections: int | None = None) -> str:
     if n_detections is not None:
         facts.append(count(n_detections, "detection"))
     return ", ".join(facts)
+
+
+def narrowing_lines(protocol: ProtocolRules) -> Iterator[str]:
+    """Say which objects are ignored on request, if any are. That changes every figure."""
+    reasons = []
+    if protocol.get("only_area"):
+        low, high = protocol["only_area"]
+        if low > 0:
+            reasons.append(f"under {low:,.12g} square pixels")
+        if high < ANY_AREA:
+            reasons.append(f"over {high:,.12g} square pixels")
+    if protocol.get("only_region"):
+        reasons.append("outside the region")
+    reasons += [f"with {condition}" for condition in protocol.get("ignore", [])]
+    if reasons:
+        yield f"Ignored in every figure: objects {' or '.join(reasons)}"
 
 
 def describe_reading(read: Input) -> str:

@@ -20,6 +20,7 @@ from detmap.reports.sections import (
     figure_cells,
     gate_blocks,
     headline_metrics,
+    narrowing_lines,
 )
 from detmap.settings.parsing import threshold_name
 
@@ -58,6 +59,7 @@ def _opening_blocks(result: Summary) -> Iterator[Block]:
     yield Heading(text=_headline(result))
     yield result["signature"]
     yield describe_data(result["counts"], result["counts"]["detections"])
+    yield from narrowing_lines(protocol)
     yield f"Ground truth: {describe_reading(result['inputs']['truth'])}"
     yield f"Detections: {describe_reading(result['inputs']['detections'])}"
 
@@ -139,6 +141,9 @@ def _operating_point_blocks(result: Summary) -> Iterator[Block]:
     yield Heading(text=f"At {score} and IoU {point['iou']:g}")
     yield Table(header=["", *columns], rows=[pooled, class_mean])
     yield f"{figure(point['FP_per_image'])} FP per image. Accuracy here is TP / (TP + FP + FN)."
+    # Rates at a threshold that was fitted to the same images are higher than those of a deployed model.
+    if point["score"] is not None and not point["chosen_by"].startswith("score"):
+        yield f"The score was chosen on these same images, for {point['chosen_by']}."
 
 
 def _image_level_blocks(result: Summary) -> Iterator[Block]:
