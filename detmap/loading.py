@@ -20,6 +20,7 @@ from detmap.formats.reading import in_every_geometry
 from detmap.formats.support.names import check_names_were_needed, with_names_loaded
 from detmap.formats.support.paths import is_file, is_folder
 from detmap.formats.support.request import USE_NO_SCORES, USE_TRUTH_SCORE, Request
+from detmap.formats.support.split_folders import default_coco_split
 from detmap.memory.base import InMemory
 from detmap.memory.per_image import pair_by_position
 from detmap.memory.values import recognise, way_out
@@ -176,6 +177,13 @@ def load_either_side(source: TruthSource | DetectionsSource, options: Options) -
     rows = formats.read_either(source, requests) if isinstance(source, str) else source.read_either(requests)
     check_names_were_needed([rows], options.reading)
     return _with_pictures_in(rows, options.reading.images)
+
+
+def with_default_split(source: TruthSource | DetectionsSource, options: Options) -> Options:
+    """Choose a split to inspect where none is stated, and the input is a folder that cannot be read whole."""
+    if options.reading.split or not isinstance(source, str):
+        return options
+    return options.replace(reading=options.reading.replace(split=default_coco_split(source)))
 
 
 def load_outlines(source: TruthSource | DetectionsSource, rows: Rows, options: Options) -> Rows | InputError | None:

@@ -102,6 +102,7 @@ def inspect(path: object, options: Options) -> InspectionResult:
     number_by_position(source)
     check_outputs(options, [source])
     options = loading.with_files_read(options)
+    options = loading.with_default_split(source, options)
     with parallel.using(options.run.threads):
         rows = loading.load_either_side(source, options)
         outlined = loading.load_outlines(source, rows, options)

@@ -98,7 +98,8 @@ def test_places_are_limited_and_the_count_is_not():
 
 def test_detections_may_overlap_be_small_and_pass_the_edge(tmp_path):
     picture(tmp_path / "pictures" / "1.jpg")
-    boxes = [BOX, [10, 10, 100, 99], [20, 5, 2, 2], [5, 50, 200, 2], [350, 100, 80, 50]]
+    boxes = [BOX, [10, 10, 100, 99], [20, 5, 2, 2], [5, 50, 200, 2], [350, 100, 80, 50], [9, 200, 50, 0]]
+    boxes += [[20 * step, 150, 15, 15] for step in range(5)]
     rows = [{"image_id": 1, "category_id": 1, "bbox": box, "score": 0.001} for box in boxes]
     health = detmap.inspect(save(tmp_path / "found.json", rows), images=tmp_path / "pictures")["health"]
     assert (health["findings"], health["not_checked"]) == ([], [])
@@ -220,7 +221,18 @@ def test_one_picture_in_two_coco_splits(tmp_path):
     for split, name in [("train", "a.bmp"), ("valid", "c.bmp")]:
         save(tmp_path / split / "_annotations.coco.json", coco([BOX], [(name, 400, 200)]))
     assert_one_leak(detmap.inspect(tmp_path / "valid" / "_annotations.coco.json"), tmp_path.joinpath)
-    assert_one_leak(detmap.inspect(tmp_path, split="valid"), tmp_path.joinpath)
+    assert_one_leak(detmap.inspect(tmp_path, split="train"), tmp_path.joinpath)
+    report = detmap.inspect(tmp_path)
+    assert_one_leak(report, tmp_path.joinpath)
+    assert "Only the labels of valid were read, not those of train." in shown(report)
+
+
+def test_two_splits_that_name_one_folder(tmp_path):
+    picture(tmp_path / "images" / "a.jpg")
+    write(tmp_path / "labels" / "a.txt", "0 0.5 0.5 0.2 0.2\n")
+    report = detmap.inspect(write(tmp_path / "data.yaml", "train: images\nval: images\nnames: [cat]\n"))
+    (place,) = places(report)["pictures-in-two-splits"]
+    assert (place["detail"], place["others"]) == ("val and train name this same file", [])
 
 
 @pytest.mark.parametrize("name", ["truth.json", "voc", "model_a.json"])

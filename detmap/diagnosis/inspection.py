@@ -57,6 +57,7 @@ def inspect(rows: Rows, outlined: Rows | InputError | None, stated_folder: str |
         outcomes += health.check_outlines(rows if outlined is None else outlined)
         by_split = splits.pictures_by_split(rows.source, folder)
         outcomes += splits.shared_pictures(by_split)
+        outcomes += splits.unread_splits(rows.source, by_split)
     label_health = health.summarise(outcomes, folder, by_split)
 
     rows = _measured(rows)

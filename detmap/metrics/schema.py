@@ -654,7 +654,7 @@ class Finding(TypedDict):
 
 @final
 class SkippedChecks(TypedDict):
-    """The codes of some checks that could not run, or not on everything, and why."""
+    """The codes of some checks that could not run, or not on everything, and why. Unread splits have no codes."""
 
     codes: list[str]
     reason: str

@@ -79,7 +79,8 @@ def _coverage_blocks(health: Health) -> Iterator[Block]:
     if health["not_checked"]:
         yield Heading(text="Not checked")
     for checks in health["not_checked"]:
-        yield f"- {', '.join(checks['codes'])}: {checks['reason']}"
+        codes = ", ".join(checks["codes"]) or "other splits"
+        yield f"- {codes}: {checks['reason']}"
 
 
 def _describe_counts(report: InspectionResult) -> str:

@@ -13,12 +13,13 @@ from detmap.metrics.schema import FindingPlace
 
 TINY_SIDE = 3  # in pixels, of the longer side: a click without a drag leaves such a box, and nobody can tell its class
 SLIVER_RATIO = 50  # of the longer side to the shorter: skis, poles and bats stay below it
+USUAL_EMPTY_SHARE = 0.1  # of detections: clipping to the image flattens the few that lay in its padding
 
 # Labelling tools round, so a box is outside its image only if it passes an edge by both of these together.
 SLACK_OF_IMAGE = 0.02
 SLACK_IN_PIXELS = 1
 
-_GIVE_SIZES = "Name the folder of the pictures with --images."
+_GIVE_SIZES = "Name the folder that holds just their pictures with --images."
 
 
 def are_single_objects(truth: TruthRows) -> Bools:
@@ -45,7 +46,9 @@ def extreme_shapes(rows: Rows, in_shares: Bools) -> list[Outcome]:
         return finding(code, f"{count(len(faulty), 'box')} {fault}.", faulty, locate)
 
     outcomes = report("inverted-boxes", (width < 0) | (height < 0), "with a negative width or height")
-    outcomes += report("empty-boxes", width * height == 0, "of zero size")
+    is_empty = width * height == 0
+    if isinstance(rows, TruthRows) or is_empty.mean() > USUAL_EMPTY_SHARE:
+        outcomes += report("empty-boxes", is_empty, "of zero size")
     if not isinstance(rows, TruthRows):
         return outcomes
 

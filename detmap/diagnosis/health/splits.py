@@ -70,12 +70,31 @@ def shared_pictures(by_split: dict[str, list[str]]) -> list[Outcome]:
 
     def locate(index: int) -> FindingPlace:
         """Give the places of all copies of one picture."""
-        first, *others = [place_of_image(file, os.path.basename(file)) for _, file in shared[index]]
-        splits = dict.fromkeys(picture.split for picture in shared[index])
-        return with_detail(first, f"in {' and '.join(splits)}", others)
+        files = dict.fromkeys(picture.file for picture in shared[index])
+        first, *others = [place_of_image(file, os.path.basename(file)) for file in files]
+        splits = " and ".join(dict.fromkeys(picture.split for picture in shared[index]))
+        return with_detail(first, f"in {splits}" if others else f"{splits} name this same file", others)
 
     message = f"{count(len(shared), 'picture')} in more than one split. A score on what was trained on is too high."
     return finding(CODE, message, np.arange(len(shared)), locate)
+
+
+def unread_splits(
+    source: Source,
+    splits: Iterable[str],
+) -> list[Outcome]:
+    """Say which splits have labels that no check has seen."""
+    if source.split is None:
+        return []
+    read = set(map(split_word, source.split.split(" + ")))
+    unread = [split for split in splits if split_word(split) not in read]
+    if not unread:
+        return []
+    reason = (
+        f"Only the labels of {source.split} were read, not those of {' and '.join(unread)}. "
+        f"To check another split, give the whole data set with --split {unread[0]}."
+    )
+    return skipped([], reason)
 
 
 def _across_splits(pictures: Iterable[Picture], key: Callable[[str], Hashable]) -> list[list[Picture]]:

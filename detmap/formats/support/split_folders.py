@@ -16,6 +16,7 @@ from detmap.formats.support.splits import split_word, unchosen_split_notices
 from detmap.formats.support.text_files import read_text
 
 _SPLIT_NAME = re.compile(r"(train|training|val|valid|validation|trainval|test|testing)(?:\d{4})?", re.IGNORECASE)
+_ROBOFLOW_COCO_FILE = "_annotations.coco.json"
 _LEVELS_TO_A_SPLIT = 2  # as in valid/images
 _KINDS_WITH_A_FILE_FOR_EACH_SPLIT = ("json", "csv", "parquet")
 
@@ -86,6 +87,14 @@ def split_folders_around(folder: str) -> dict[str, str]:
             return {name: os.path.join(parent, name, *below) for name in beside}
         below.insert(0, own)
     return {}
+
+
+def default_coco_split(path: str) -> str | None:
+    """Return the split to read of a Roboflow export with a COCO file for each: as for a ``data.yaml``, validation."""
+    splits = [name for name in _split_folders_in(path) if is_file(os.path.join(path, name, _ROBOFLOW_COCO_FILE))]
+    if len(splits) < 2:
+        return None
+    return next(iter(_names_of_split("val", splits)), splits[0])
 
 
 def _split_folders_in(parent: str) -> list[str]:
