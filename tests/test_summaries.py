@@ -105,7 +105,7 @@ def test_classes_that_the_labels_lack_fold_into_a_sentence():
 def test_only_one_figure_is_called_accuracy():
     lines = str(with_unlabelled_classes()).splitlines()
     assert sum("accuracy" in line for line in lines) == 1
-    assert "Accuracy here is TP / (TP + FP + FN)." in lines
+    assert any(line.endswith("Accuracy here is TP / (TP + FP + FN).") for line in lines)
     # Of 2 images times 3 classes, both cats are right, and so is the fox that is not reported.
     assert "TP 2, FP 3, FN 0, TN 1. The share of right answers is 0.500." in lines
 

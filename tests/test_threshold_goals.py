@@ -82,6 +82,11 @@ def test_thresholds_saved_without_classes_apply_without_classes(tmp_path):
     assert json.loads((tmp_path / "thresholds.json").read_text()) == {"*": 0.3}
 
 
+def test_no_thresholds_are_saved_without_scores(tmp_path):
+    with pytest.raises(detmap.InputError, match="needs scores"):
+        evaluate(no_scores=True).save_thresholds(tmp_path / "thresholds.json")
+
+
 def test_the_method_warns_of_a_missed_goal(tmp_path):
     result = detmap.evaluate(SAMPLES / "truth.json", SAMPLES / "model_a.json")
     with pytest.warns(detmap.DetmapWarning, match="miss the goal, recall 1,"):

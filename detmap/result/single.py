@@ -229,6 +229,7 @@ class Result(Reported, Plotted):
         from detmap._base import output
         from detmap.analysis.deployment import Deployment
 
+        self._require_scores("save_thresholds")
         self._protect_inputs("save_thresholds", [path])
         goals = self._goals(
             min_precision=min_precision, min_recall=min_recall, max_fp_per_image=max_fp_per_image, score=score
