@@ -76,7 +76,7 @@ def _of_rates(evaluation: Evaluation, resamples: int, seed: int) -> dict[str, In
     n_images = len(evaluation.aligned.truth.images.keys)
     draws = np.empty((resamples, len(FIGURES)))
     for number in range(resamples):
-        draws[number] = resampler.figures(_draw_images(n_images, seed, number))
+        draws[number] = resampler.figures(draw_images(n_images, seed, number))
     return {name: interval(values) for name, values in zip(FIGURES, draws.T)}
 
 
