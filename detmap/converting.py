@@ -101,7 +101,8 @@ def _load_alone(source: _Source, target: Target, options: Options) -> Rows:
         raise InputError(
             "--class-offset and --classes-by-index say how class ids become the ground truth's. Name it with --truth."
         )
-    rows = _with_other_shapes(loading.load_either_side(source, options), source, target, options)
+    rows = loading.load_either_side(source, options, with_attributes=True)
+    rows = _with_other_shapes(rows, source, target, options)
     if isinstance(rows, TruthRows):
         rows = without_strays(rows, [], JoinOptions())
     rows, _ = with_measured_sizes(units.as_normalized(rows), rows)

@@ -166,7 +166,9 @@ def load_to_hold(value: object, options: Options, *, is_truth: bool) -> Loaded[R
     return Loaded(rows=_ready_to_hold(rows, options), other_geometries=other_geometries, options=options)
 
 
-def load_either_side(source: TruthSource | DetectionsSource, options: Options) -> Rows:
+def load_either_side(
+    source: TruthSource | DetectionsSource, options: Options, *, with_attributes: bool = False
+) -> Rows:
     """Load an input whose side is not known. An option for one side alone tells which it is."""
     if isinstance(source, Loaded):
         return _load_held(cast(Loaded[Rows], source), options)
@@ -174,6 +176,8 @@ def load_either_side(source: TruthSource | DetectionsSource, options: Options) -
     if len(stated) > 1:
         raise InputError("There is one input, and options for both sides were given. Keep those of one side.")
     requests = [_request(options, is_truth=is_truth) for is_truth in stated or (False, True)]
+    if with_attributes:
+        requests = [request.replace(with_attributes=request.is_truth) for request in requests]
     rows = formats.read_either(source, requests) if isinstance(source, str) else source.read_either(requests)
     check_names_were_needed([rows], options.reading)
     return _with_pictures_in(rows, options.reading.images)

@@ -12,6 +12,7 @@ from detmap._base.records import Record
 from detmap.data import DetectionRows, Side, TruthRows
 from detmap.data.boxes import is_normalized
 from detmap.data.caller import Columns, IdColumn, OriginalIds, detections_from_columns, truth_from_columns
+from detmap.data.convert import to_plain
 from detmap.data.geometry import Keypoints, Masks, RotatedBoxes
 from detmap.data.rows import CROWD, DIFFICULT
 from detmap.data.shapes import flatten_rows
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 ColumnLike = ArrayLike | Sequence[object]
 ImagesLike = ArrayLike | Iterable[object]  # ids, records, or a dict by id
 NamesLike = Sequence[str] | Mapping[int, str] | Mapping[str, str] | Mapping[int | str, str]
+AttributesLike = Mapping[str, ColumnLike] | Sequence[Mapping[str, object]]
 IdArray = NDArray[Any]  # of whichever type the caller's ids had
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -226,6 +228,8 @@ class GroundTruth(_Side[TruthRows]):
         masks: N dense masks, RLE dicts or polygon lists.
         keypoints: (N, P, 3) x, y and visibility, or (N, P, 2).
         names: class names, as a list from 0 or by id.
+        attributes: what ``ignore`` and ``slice_by`` can refer to: an (N,) column for each field, as in
+            ``{"occluded": [True, False]}``, or a dict for each object.
 
     Raises:
         InputError: for columns that cannot be scored.
@@ -250,6 +254,7 @@ class GroundTruth(_Side[TruthRows]):
         masks: ColumnLike | None = None,
         keypoints: ColumnLike | None = None,
         names: NamesLike | None = None,
+        attributes: AttributesLike | None = None,
     ) -> None:
         """Copy and check the columns."""
         columns = Columns(
@@ -260,7 +265,9 @@ class GroundTruth(_Side[TruthRows]):
             shapes={"masks": masks, "keypoints": keypoints},
             names=names,
         )
-        rows = truth_from_columns(columns, areas=areas, crowd=crowd, difficult=difficult, images=images)
+        rows = truth_from_columns(
+            columns, areas=areas, crowd=crowd, difficult=difficult, images=images, attributes=attributes
+        )
         self._hold(rows, columns)
 
     @property
@@ -278,6 +285,15 @@ class GroundTruth(_Side[TruthRows]):
     def difficult(self) -> NDArray[np.bool_]:
         """(N,) which objects are marked as difficult, or to be ignored."""
         return _read_only((self._loaded.rows.flags & DIFFICULT) != 0)
+
+    @property
+    def attributes(self) -> dict[str, list[object]]:
+        """A new dict with the N values of each attribute. An object that lacks one has None."""
+        attributes = self._loaded.rows.attributes
+        if attributes is None:
+            return {}
+        usable = attributes.without(attributes.faults)
+        return {field: list(map(to_plain, column)) for field, column in usable.columns.items()}
 
 
 class Detections(_Side[DetectionRows]):

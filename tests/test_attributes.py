@@ -94,7 +94,7 @@ def test_a_column_with_one_value_in_each_image_is_a_field_of_the_images(tmp_path
         "image,camera,weather,material,class,xmin,ymin,xmax,ymax\n"
         "b.jpg,front,rain,wood,car,0,0,10,10\nb.jpg,front,rain,iron,car,20,0,30,10\na.jpg,rear,sun,,,,,,\n"
     )
-    assert fields_of(written(tmp_path, "gt.csv", text)) == {"camera": ["front", "rear"], "weather": ["rain", "sun"]}
+    assert fields_of(written(tmp_path, "gt.csv", text)) == {"camera": ["rear", "front"], "weather": ["sun", "rain"]}
 
 
 def test_copies_up_a_hierarchy_keep_their_attributes(tmp_path):
@@ -232,4 +232,12 @@ def test_json_with_an_entry_for_each_image(tmp_path, name, content, attributes, 
 def test_rows_of_a_data_set():
     empty = {"file_name": "z.jpg", "weather": "sun", "objects": {key: [] for key in HUGGING_FACE["objects"]}}
     assert attributes_of([empty, HUGGING_FACE])["occluded"] == [True]
-    assert fields_of([empty, HUGGING_FACE]) == {"weather": ["sun", "rain"]}
+    assert fields_of([empty, HUGGING_FACE]) == {"weather": ["rain", "sun"]}  # the images are sorted by name
+
+
+def test_a_column_of_the_images_slices_them_with_their_false_positives(tmp_path):
+    text = "image,weather,class,xmin,ymin,xmax,ymax\na.jpg,rain,car,0,0,10,10\nb.jpg,sun,,,,,\n"
+    found = detmap.Detections(["a.jpg", "b.jpg"], ["car", "car"], [[0, 0, 10, 10]] * 2, [0.9, 0.9])
+    result = detmap.evaluate(written(tmp_path, "gt.csv", text), found, slice_by="weather", score=0.5, quiet=True)
+    counts = {row["name"]: (row["TP"], row["FP"]) for row in result.to_dict()["slices"]["weather"]}
+    assert counts == {"rain": (1, 0), "sun": (0, 1)}

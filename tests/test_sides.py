@@ -200,7 +200,12 @@ def test_only_the_users_columns_are_shown():
     shared = {"image_ids", "labels", "boxes", "box_format", "masks", "keypoints", "names", "images", "classes"}
     shared.add("to_table")
     truth, detections = both_sides([1, 2, 3], [1, 1, 1])
-    assert {name for name in dir(truth) if not name.startswith("_")} == shared | {"areas", "crowd", "difficult"}
+    assert {name for name in dir(truth) if not name.startswith("_")} == shared | {
+        "areas",
+        "attributes",
+        "crowd",
+        "difficult",
+    }
     assert {name for name in dir(detections) if not name.startswith("_")} == shared | {"scores"}
 
 

@@ -112,12 +112,11 @@ class Slicer:
         }
 
     def _image_fields(self) -> Attributes:
-        """Return the fields of the image records. Most formats have none, and tell at most the images' sizes."""
+        """Return the fields of the images, among which are their sizes where those are known."""
         images = self._truth.images
-        if images.records:
-            return images.fields()
         sizes = {} if np.isnan(images.sizes).all() else dict(zip(("width", "height"), images.sizes.T.tolist()))
-        return Attributes.of_columns(sizes, len(images.keys))
+        fields = images.fields()
+        return fields.replace(columns=Attributes.of_columns(sizes, len(images.keys)).columns | fields.columns)
 
     def _places_of(self, field: str) -> list[Place]:
         """List the places that have a field of this name."""
@@ -126,6 +125,8 @@ class Slicer:
     def _find(self, name: str) -> tuple[Place, str]:
         """Find the one field that a name stands for."""
         places = self._places_of(name)
+        if places == ["image", "object"] and self._objects_repeat_their_images(name):
+            return "image", name
         if len(places) == 1:
             return places[0], name
         if places:
@@ -137,6 +138,10 @@ class Slicer:
             if place == prefix:
                 return place, field
         raise self._unknown_field(name)
+
+    def _objects_repeat_their_images(self, field: str) -> bool:
+        """Tell whether each object only has its image's value, as it does where a table has a column of weather."""
+        return self._fields["image"].take(self._truth.image).names(field) == self._fields["object"].names(field)
 
     def _unknown_field(self, name: str) -> InputError:
         """Make the error for a field that nothing has."""

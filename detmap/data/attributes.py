@@ -11,6 +11,7 @@ import numpy as np
 
 from detmap._base.arrays import Array, Bools, Ints
 from detmap._base.records import Record
+from detmap.errors import InputError
 
 Fields = Mapping[str, object]  # the attributes of one object, or the fields of one image
 
@@ -28,10 +29,12 @@ class Attributes(Record, frozen=True, kw_only=True):
         n_rows: N, which there may be no column to tell.
         columns: by field, (N,) the values as the input gave them: text, a number, a bool or a list of these.
             None stands for a row that lacks the field.
+        faults: by field, why its values cannot be told. That is an error only when the field is used.
     """
 
     n_rows: int
     columns: dict[str, Array]
+    faults: dict[str, str] = msgspec.field(default_factory=dict)
 
     @classmethod
     def of_records(cls, records: Sequence[Fields]) -> Self:
@@ -51,11 +54,18 @@ class Attributes(Record, frozen=True, kw_only=True):
     def join(cls, parts: Sequence["Attributes"]) -> Self:
         """Put the rows of several parts end to end."""
         fields = dict.fromkeys(field for part in parts for field in part.columns)
-        columns = {field: np.concatenate([part.values_of(field) for part in parts]) for field in fields}
-        return cls(n_rows=sum(part.n_rows for part in parts), columns=columns)
+        columns = {field: np.concatenate([part._column_or_blank(field) for part in parts]) for field in fields}
+        faults = {field: cause for part in reversed(parts) for field, cause in part.faults.items()}
+        return cls(n_rows=sum(part.n_rows for part in parts), columns=columns, faults=faults)
 
     def values_of(self, field: str) -> Array:
         """Return (N,) the values of a field, which are all None if no row has it."""
+        if field in self.faults:
+            raise InputError(self.faults[field])
+        return self._column_or_blank(field)
+
+    def _column_or_blank(self, field: str) -> Array:
+        """Return (N,) a field's column, or one of None."""
         if field in self.columns:
             return self.columns[field]
         return np.full(self.n_rows, None, object)
@@ -96,6 +106,16 @@ class Attributes(Record, frozen=True, kw_only=True):
         return self.replace(n_rows=len(rows), columns={field: column[rows] for field, column in self.columns.items()})
 
 
+def records_of_objects(given: object, n_rows: int) -> list[Fields] | None:
+    """Read a dict of lists, or a list of dicts, as a mapping for each object. None if it does not fit their number."""
+    if isinstance(given, list):
+        fits = len(given) == n_rows and all(isinstance(record, dict | None) for record in given)
+        return [record or {} for record in given] if fits else None
+    if isinstance(given, dict) and all(isinstance(values, list) and len(values) == n_rows for values in given.values()):
+        return [{field: values[row] for field, values in given.items()} for row in range(n_rows)]
+    return None
+
+
 def merged(parts: Iterable[Fields]) -> Fields:
     """Join the attributes of an object's shapes. The first value holds, but as with flags, a yes beats a no."""
     fields: dict[str, object] = {}
@@ -108,7 +128,7 @@ def merged(parts: Iterable[Fields]) -> Fields:
 
 def value_as_text(value: object) -> str:
     """Write a value for a format that has only text, so that `value_of_text` gives it back. A list is JSON."""
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
 
 
 def value_of_text(text: str) -> object:

@@ -12,8 +12,9 @@ from detmap._base import parallel
 from detmap._base.arrays import Array, Floats, Ints
 from detmap._base.records import Record
 from detmap.data import ids
+from detmap.data.attributes import Attributes, records_of_objects
 from detmap.data.boxes import check_box_format, no_boxes
-from detmap.data.convert import box_rows, to_column
+from detmap.data.convert import box_rows, to_column, to_plain
 from detmap.data.declared import as_declared
 from detmap.data.geometry import GEOMETRIES, upright_boxes
 from detmap.data.padding import blank_boxes, class_signs, find_padding, padding_notices
@@ -89,7 +90,7 @@ class Columns(Record, frozen=True, kw_only=True):
 
 
 def truth_from_columns(
-    columns: Columns, *, areas: object, crowd: object, difficult: object, images: object
+    columns: Columns, *, areas: object, crowd: object, difficult: object, images: object, attributes: object
 ) -> TruthRows:
     """Build the objects. The other columns, and the list of images, may each be None."""
     rows = _rows_from_columns(columns, "ground truth")
@@ -104,6 +105,7 @@ def truth_from_columns(
         shapes=rows.shapes,
         flags=_flags(len(rows), crowd=crowd, difficult=difficult),
         areas=None if areas is None else to_column(areas, "areas", len(rows)),
+        attributes=None if attributes is None else _attributes(attributes, len(rows)),
     )
     truth = _without_padding(truth, scores=None)
     if images is not None:
@@ -207,6 +209,19 @@ def _flags(n_rows: int, *, crowd: object, difficult: object) -> Ints:
     if difficult is not None:
         flags[to_column(difficult, "difficult", n_rows) != 0] |= DIFFICULT
     return flags
+
+
+def _attributes(given: object, n_rows: int) -> Attributes:
+    """Copy attributes that come as a column for each field, or as a dict for each object."""
+    if hasattr(given, "items"):  # a data frame has them too
+        given = dict(given.items())
+    records = records_of_objects(to_plain(given), n_rows)
+    if records is None:
+        raise InputError(
+            f"attributes must have {n_rows} values, one a row. Give a dict with a column for each field, "
+            "or a list with a dict for each object."
+        )
+    return Attributes.of_records(records)
 
 
 def _without_padding(rows: Side, scores: Floats | None) -> Side:

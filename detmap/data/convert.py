@@ -1,5 +1,6 @@
 """Whatever a caller holds (lists, arrays, tensors on any device) as NumPy arrays."""
 
+from collections.abc import Mapping
 from typing import Protocol, TypeGuard
 
 import numpy as np
@@ -36,6 +37,15 @@ def to_array(value: object) -> Array:
     if isinstance(value, list | tuple) and value and is_tensor(value[0]):
         return np.asarray([to_array(item) for item in value])
     return np.asarray(value)
+
+
+def to_plain(value: object) -> object:
+    """Copy a value as plain Python, with each array, tensor or tuple in it as a list."""
+    if isinstance(value, Mapping):
+        return {str(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(to_plain, value))
+    return to_array(value).tolist() if hasattr(value, "tolist") else value
 
 
 def to_floats(value: object, name: str) -> Floats:

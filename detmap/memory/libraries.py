@@ -13,6 +13,7 @@ from detmap.data.convert import Tensor, to_array
 from detmap.data.geometry import Masks
 from detmap.data.ids import Id, canonical
 from detmap.errors import InputError
+from detmap.memory.attributes import is_single
 from detmap.memory.items import Item, batch_fault
 from detmap.memory.packed import Packing
 
@@ -90,10 +91,11 @@ def as_list(entries: object, name: str) -> list[object]:
 def adapt(entries: Sequence[object], noun: str, packing: Packing | None = None) -> list[Adapted]:
     """Adapt each image's entry. `noun` is what a message calls one, and `packing` tells whether masks are needed."""
     needs_masks = packing is not None and packing.geometry.shapes_type is Masks
+    needs_attributes = packing is not None and packing.with_attributes
     adapted = []
     for position, entry in enumerate(entries):
         try:
-            adapted.append(_adapt_one(entry, needs_masks=needs_masks))
+            adapted.append(_adapt_one(entry, needs_masks=needs_masks, needs_attributes=needs_attributes))
         except InputError as error:
             raise batch_fault(noun, position, str(error)) from None
     return adapted
@@ -125,12 +127,15 @@ def _is_ultralytics(value: object) -> TypeGuard[UltralyticsResults]:
     return hasattr(value, "orig_shape") and hasattr(value, "names")
 
 
-def _adapt_one(entry: object, *, needs_masks: bool) -> Adapted:
+def _adapt_one(entry: object, *, needs_masks: bool, needs_attributes: bool) -> Adapted:
     """Adapt one image's entry. A dict stays as it is."""
     if isinstance(entry, Mapping):
         return Adapted(item=entry)
     if _is_supervision(entry):
-        return _from_supervision(entry)
+        adapted = _from_supervision(entry)
+        if needs_attributes:
+            return adapted.replace(item={**adapted.item, "attributes": _further_data(entry)})
+        return adapted
     if _is_ultralytics(entry):
         return _from_ultralytics(entry, needs_masks=needs_masks)
     if is_array(entry):
@@ -176,6 +181,14 @@ def _from_supervision(detections: SupervisionDetections) -> Adapted:
     }
     item |= {key: column for key, column in columns.items() if column is not None}
     return Adapted(item=item, box_format="xyxy" if corners is None else "corners", names=names)
+
+
+def _further_data(detections: SupervisionDetections) -> dict[str, object]:
+    """Collect what else supervision's ``Detections`` say: of each object in ``data``, of the image in ``metadata``."""
+    data = {**getattr(detections, "data", {}), "tracker_id": getattr(detections, "tracker_id", None)}
+    of_objects = {key: values for key, values in data.items() if getattr(values, "ndim", 1) == 1}
+    of_image = {key: value for key, value in getattr(detections, "metadata", {}).items() if is_single(value)}
+    return {key: value for key, value in (of_image | of_objects).items() if key not in ("class_name", "area")}
 
 
 def _from_ultralytics(results: UltralyticsResults, *, needs_masks: bool) -> Adapted:

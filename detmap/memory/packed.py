@@ -6,7 +6,8 @@ import numpy as np
 
 from detmap._base.arrays import Array, Floats, Ints, distinct, offsets
 from detmap._base.records import Record
-from detmap.data import Images, Rows, Shapes, Source
+from detmap.data import Attributes, Images, Rows, Shapes, Source
+from detmap.data.attributes import Fields
 from detmap.data.boxes import UPRIGHT, to_corners, to_xyxy
 from detmap.data.geometry import Geometry
 from detmap.data.ids import Id, RawIds, canonical
@@ -25,12 +26,14 @@ class Packing(Record, frozen=True, kw_only=True):
         geometry: what is scored.
         n_keypoints: how many a skeleton must have; None if the data may choose.
         scores_are_optional: whether predictions may lack scores.
+        with_attributes: whether to keep the attributes of targets and the fields of their images.
     """
 
     box_format: str | None
     geometry: type[Geometry]
     n_keypoints: int | None
     scores_are_optional: bool = False
+    with_attributes: bool = False
 
 
 # An epoch keeps thousands of these, and none is part of a cycle, so the garbage collector need not visit them.
@@ -46,6 +49,8 @@ class Packed(Record, frozen=True, kw_only=True, gc=False):
         scores: (N,) for predictions.
         flags: (N,) for targets: CROWD and DIFFICULT bits.
         areas: (N,) for targets; NaN where none is given.
+        attributes: for targets, if they are asked for.
+        image_fields: likewise, those of each image.
         other_geometry: one that the batch had beside the one that was packed.
     """
 
@@ -58,6 +63,8 @@ class Packed(Record, frozen=True, kw_only=True, gc=False):
     scores: Array | None = None
     flags: Ints | None = None
     areas: Array | None = None
+    attributes: Attributes | None = None
+    image_fields: Sequence[Fields] = ()
     other_geometry: str | None = None
     notices: tuple[Notice, ...] = ()
 
@@ -100,6 +107,7 @@ class Packed(Record, frozen=True, kw_only=True, gc=False):
             scores=_take(self.scores, rows),
             flags=_take(self.flags, rows),
             areas=_take(self.areas, rows),
+            attributes=None if self.attributes is None else self.attributes.take(rows),
         )
 
 
@@ -111,6 +119,7 @@ def join(parts: Sequence[Packed]) -> Packed:
     boxes = [converted(part.boxes, part.box_format, box_format) for part in filled if part.boxes is not None]
     shapes = [part.shapes for part in filled if part.shapes is not None]
     flags = [part.flags for part in filled if part.flags is not None]
+    attributes = [part.attributes for part in filled if part.attributes is not None]
     declared: set[str | None] = set()
     for formats in {part.declared for part in filled}:
         declared |= formats or {None}
@@ -124,6 +133,8 @@ def join(parts: Sequence[Packed]) -> Packed:
         scores=_join_floats([part.scores for part in filled if part.scores is not None]),
         flags=np.concatenate(flags) if flags else None,
         areas=_join_floats([part.areas for part in filled if part.areas is not None]),
+        attributes=Attributes.join(attributes) if attributes else None,
+        image_fields=[fields for part in parts for fields in part.image_fields],
         other_geometry=next((part.other_geometry for part in parts if part.other_geometry), None),
         notices=tuple(dict.fromkeys(notice for part in parts for notice in part.notices)),
     )
@@ -141,6 +152,7 @@ def as_rows(joined: Packed, source: Source, images: Images, image_of_slot: Ints,
         scores=joined.scores,
         flags=joined.flags,
         areas=joined.areas,
+        attributes=joined.attributes,
     )
     rows = to_rows(columns, Request(is_truth=joined.scores is None, geometry=packing.geometry.name))
     if joined.shapes is not None:

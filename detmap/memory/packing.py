@@ -10,6 +10,7 @@ from detmap.data.geometry import GEOMETRIES
 from detmap.data.padding import find_padding, padding_notices
 from detmap.data.rows import CROWD, DIFFICULT
 from detmap.data.sides import STAND_IN_SCORE
+from detmap.memory.attributes import image_fields, read_attributes
 from detmap.memory.items import Item, ItemReader, row_fault
 from detmap.memory.packed import Packed, Packing
 from detmap.memory.shapes import read_shapes, signs_of
@@ -61,6 +62,8 @@ def pack_targets(items: Sequence[Item], packing: Packing) -> Packed:
         areas=_read_areas(reader, given_keys),
         other_geometry=_other_geometry(items, packing),
     )
+    if packing.with_attributes:
+        packed = packed.replace(attributes=read_attributes(reader), image_fields=list(map(image_fields, items)))
     if drawn.blank is not None:
         packed = _without_padding(packed, drawn.blank, "targets")
     _check_extents(packed)

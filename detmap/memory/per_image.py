@@ -90,13 +90,20 @@ class PerImage(ImageSequence):
         self._check_suits(request)
         noun = "target" if request.is_truth else "prediction"
         pack = pack_targets if request.is_truth else pack_predictions
-        packing = Packing(box_format=request.box_format, geometry=GEOMETRIES[request.geometry], n_keypoints=None)
-        packing = packing.replace(scores_are_optional=request.scores_are_optional)
+        packing = Packing(
+            box_format=request.box_format,
+            geometry=GEOMETRIES[request.geometry],
+            n_keypoints=None,
+            scores_are_optional=request.scores_are_optional,
+            with_attributes=request.with_attributes,
+        )
         with _speaking_of_a_list():
             adapted = adapt(self._entries, noun, packing)
             packing = with_own_box_format(packing, adapted, noun)
             joined = packed.join([pack([image.item for image in adapted], packing)])
             images = known_images.replace(sizes=_sizes(adapted), complete=request.is_truth)
+        if joined.image_fields:
+            images = images.with_fields(joined.image_fields)
 
         source = Source(name=f"the list of {noun}s", traits=TRAITS)
         if any(image.box_format == "corners" for image in adapted):

@@ -7,12 +7,13 @@ from typing import Protocol, cast
 import pyarrow as pa
 
 from detmap.data import Rows
-from detmap.data.convert import to_array
+from detmap.data.convert import to_array, to_plain
 from detmap.errors import InputError
 from detmap.formats.support.columns import to_rows
 from detmap.formats.support.request import Request
 from detmap.formats.table import read_arrow
 from detmap.formats.table.objects import has_objects, stored_features
+from detmap.memory.attributes import is_single
 from detmap.memory.base import InMemory
 from detmap.memory.objects import ObjectsTable, has_score_column
 
@@ -79,30 +80,16 @@ def from_data_set_rows(rows: Sequence[object]) -> InMemory:
     for position, row in enumerate(rows):
         if not isinstance(row, Mapping) or "objects" not in row:
             raise InputError(f"the data set: row {position}: it has no objects, though row 0 has. Give every row some.")
-        record = {str(title): cell for title, cell in row.items() if _is_scalar(cell)}
+        record = {str(title): cell for title, cell in row.items() if is_single(cell)}
         if picture_file := getattr(row.get("image"), "filename", None):
             record["image"] = picture_file
-        records.append(record | {"objects": _without_arrays(row["objects"])})
+        records.append(record | {"objects": to_plain(row["objects"])})
 
     titles = dict.fromkeys(title for record in records for title in record)
     table = pa.table({title: _to_column([record.get(title) for record in records]) for title in titles})
     if not has_objects(table.schema):
         raise InputError("the data set: its objects differ in type from row to row. Give each a bbox and a category.")
     return ObjectsTable(table, None)
-
-
-def _is_scalar(cell: object) -> bool:
-    """Tell whether a cell is one text or number, which may be NumPy's or a tensor."""
-    return isinstance(cell, str | int | float) or getattr(cell, "ndim", None) == 0
-
-
-def _without_arrays(value: object) -> object:
-    """Copy nested dicts and lists, with each array or tensor as a list."""
-    if isinstance(value, Mapping):
-        return {key: _without_arrays(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_without_arrays, value))
-    return to_array(value).tolist() if hasattr(value, "tolist") else value
 
 
 def _features_of(value: object, table: pa.Table) -> object:

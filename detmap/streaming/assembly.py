@@ -85,7 +85,10 @@ def _targets(contents: _Contents, packing: Packing) -> TruthRows:
     joined = packed.join([batch.targets for batch in contents.batches if batch.targets is not None])
     given = _to_rows(joined, contents, packing, is_truth=True)
     rows = as_objects(given) if isinstance(given, DetectionRows) else cast(TruthRows, given)
-    return rows.replace(images=contents.images.replace(complete=True)).sorted()
+    images = contents.images.replace(complete=True)
+    if joined.image_fields:
+        images = images.with_fields(joined.image_fields[slot] for slot in contents.slots.tolist())
+    return rows.replace(images=images).sorted()
 
 
 def _predictions(contents: _Contents, packing: Packing) -> DetectionRows:

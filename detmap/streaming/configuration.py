@@ -96,7 +96,7 @@ def configure(
         protocol=settled_protocol,
         truth=given_truth,
         predictions=packing.replace(box_format=predictions_format, scores_are_optional=options.rules.no_scores),
-        targets=packing.replace(box_format=targets_format),
+        targets=packing.replace(box_format=targets_format, with_attributes=options.needs_attributes),
         size_check=SizeCheck(given_truth, settled_protocol, options.reading, stated_formats),
         version=VERSION,
     )

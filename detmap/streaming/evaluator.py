@@ -67,6 +67,8 @@ class Evaluator:
             predictions: ``boxes`` (N, 4), ``labels`` (N,) as integers or names, and ``scores`` (N,). If they are
                 scored, also ``masks`` (dense, RLE or polygons) or ``keypoints`` (N, P, 3).
             targets: the same without scores, and optionally ``area``, ``iscrowd`` and ``difficult``, each (N,).
+                For ``ignore`` and ``slice_by``, any further (N,) key is an attribute, as are those under
+                ``attributes``, and a key with one value is a field of the image.
                 Leave them out if the evaluator was given ``truth``; each prediction then needs its ``image_id``.
                 With neither, as on a test set, the predictions can only be saved.
 

@@ -18,6 +18,7 @@ def meaning_of(configuration: Configuration) -> dict[str, object]:
         "protocol": configuration.protocol,
         "box_format": (configuration.predictions.box_format, configuration.targets.box_format),
         **_class_and_image_options(configuration.options),
+        "whether attributes are kept": configuration.targets.with_attributes,
         "truth": None if truth is None else _digest(truth.rows),
         "version": configuration.version,
     }
@@ -53,4 +54,6 @@ def _digest(truth: TruthRows) -> object:
     for shapes in truth.shapes:
         columns += shapes.arrays()
     sums = [None if column is None else zlib.crc32(np.ascontiguousarray(column).tobytes()) for column in columns]
+    if truth.attributes is not None:
+        sums += [zlib.crc32(repr(column.tolist()).encode()) for column in truth.attributes.columns.values()]
     return truth.images.keys, truth.classes, truth.box_format, sums

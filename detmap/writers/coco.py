@@ -21,6 +21,7 @@ from detmap.writers.masks import has_unsized_polygons, with_polygons_in_pixels
 from detmap.writers.pixels import in_pixels, plain_number
 
 _LVIS_LISTS = {"neg_category_ids": VERIFIED, "not_exhaustive_category_ids": NOT_EXHAUSTIVE}
+_OWN_IMAGE_KEYS = ("id", "file_name", "width", "height", *_LVIS_LISTS)
 
 JsonObject = dict[str, object]
 
@@ -53,6 +54,7 @@ def write(rows: Rows, path: str) -> list[Notice]:
 
 def _write_data_set(truth: TruthRows, path: str) -> None:
     """Write the images, the categories and the annotations."""
+    image_fields = truth.images.fields().without(_OWN_IMAGE_KEYS).to_records()  # they go by the keys that change here
     truth = truth.replace(images=_numbered_images(truth.images), classes=_numbered_classes(truth.classes))
     truth = with_polygons_in_pixels(truth)
     truth = truth.replace(areas=_areas(truth))
@@ -62,7 +64,8 @@ def _write_data_set(truth: TruthRows, path: str) -> None:
         ids: Fields = {"id": (rows + 1).tolist()}  # to pycocotools, the id 0 means "not matched"
         return ids | _annotation_fields(truth.take(rows), has_difficult=has_difficult)
 
-    sections = {"info": {}, "images": _image_records(truth), "categories": _category_records(truth)}
+    images = [record | fields for record, fields in zip(_image_records(truth), image_fields)]
+    sections = {"info": {}, "images": images, "categories": _category_records(truth)}
     with writing(path, "wb") as file:
         file.write(msgspec.json.encode(sections).removesuffix(b"}") + b',"annotations":')
         write_records(file, len(truth), fields_of)
@@ -105,6 +108,8 @@ def _annotation_fields(truth: TruthRows, *, has_difficult: bool) -> Fields:
     keypoints = truth.shapes_of(Keypoints)
     if keypoints is not None:
         fields["num_keypoints"] = np.where(truth.flags & UNLABELLED, 0, keypoints.labelled.sum(axis=1)).tolist()
+    if truth.attributes is not None and truth.attributes.columns:
+        fields["attributes"] = truth.attributes.to_records()
     return fields
 
 

@@ -30,6 +30,6 @@ def checking_names(rows: Rows) -> Iterator[None]:
         raise
     except ValueError:
         raise InputError(
-            f"{rows.source.name}: the name of an image or a class has a control character, which XML cannot hold. "
-            "Remove it, or use --to coco."
+            f"{rows.source.name}: the name of an image or a class, or an attribute, has a control character, "
+            "which XML cannot hold. Remove it, or use --to coco."
         ) from None

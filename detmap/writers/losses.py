@@ -10,6 +10,7 @@ from detmap.data.rows import CROWD, DIFFICULT, REGION
 from detmap.data.tables import image_name
 from detmap.engine.align.benchmarks import usual_protocol
 from detmap.errors import InputError, Notice, count
+from detmap.writers.attributes import with_attributes_held
 from detmap.writers.flags import regions_as_crowds
 from detmap.writers.registry import Target
 
@@ -27,6 +28,8 @@ def fit(rows: Rows, target: Target) -> Rows:
         rows.refuse(np.isnan(rows.boxes[:, 0]), cause)
     if isinstance(rows, TruthRows):
         losses += _lost_flags(rows, target) + _lost_areas(rows, target) + _lost_rules(rows, target)
+        rows, lost_attributes = with_attributes_held(rows, target)
+        losses += lost_attributes
         rows = _with_flags_held(rows, target)
     elif target.has_class_files and len(rows) and not rows.classes.named:
         losses.append("its class ids, so they stand in for the names that a server looks for. Add --truth or --names.")

@@ -27,6 +27,9 @@ class Target(Record, frozen=True, kw_only=True):
         shapes_on_request: the geometries whose shapes it holds in the place of those, if ``--iou-type`` states one.
         flags: the bits CROWD and DIFFICULT, as far as it holds them.
         has_areas: whether it holds an object's stated area.
+        has_attributes: whether it holds the attributes of objects.
+        attributes_can_flag: whether an attribute such as ``difficult`` flags its object when the format is read.
+        attributes_can_turn: whether the attribute ``rotation`` turns its box.
         has_sigmas: whether it holds the constants of OKS beside keypoints.
         has_ids: whether it holds the ids of images beside their file names.
         has_detections: whether it holds scores.
@@ -42,6 +45,9 @@ class Target(Record, frozen=True, kw_only=True):
     shapes_on_request: tuple[str, ...] = ()
     flags: int = 0
     has_areas: bool = False
+    has_attributes: bool = False
+    attributes_can_flag: bool = False
+    attributes_can_turn: bool = False
     has_sigmas: bool = False
     has_ids: bool = False
     has_detections: bool = True
@@ -61,16 +67,38 @@ class Target(Record, frozen=True, kw_only=True):
         return cast(Writer, import_module(f"detmap.writers.{self.name}"))
 
 
-_TABLE = Target(name="csv", suffix="csv", shapes=("obb",), flags=CROWD | DIFFICULT, has_areas=True, has_ids=True)
+_TABLE = Target(
+    name="csv",
+    suffix="csv",
+    shapes=("obb",),
+    flags=CROWD | DIFFICULT,
+    has_areas=True,
+    has_ids=True,
+    has_attributes=True,
+)
 
 TARGETS = {
     target.name: target
     for target in (
-        _TABLE.replace(name="coco", suffix="json", shapes=("segm", "keypoints", "obb"), protocols=("coco", "lvis")),
+        _TABLE.replace(
+            name="coco",
+            suffix="json",
+            shapes=("segm", "keypoints", "obb"),
+            protocols=("coco", "lvis"),
+            attributes_can_turn=True,
+        ),
         _TABLE,
         _TABLE.replace(name="parquet", suffix="parquet"),
         Target(name="yolo", shapes=("obb",), shapes_on_request=("segm", "keypoints"), has_sigmas=True),
-        Target(name="voc", flags=DIFFICULT, has_class_files=True, counts_from_one=True),
+        Target(
+            name="voc",
+            flags=DIFFICULT,
+            has_class_files=True,
+            counts_from_one=True,
+            has_attributes=True,
+            attributes_can_flag=True,
+            attributes_can_turn=True,
+        ),
         Target(
             name="dota",
             shapes=("obb",),
@@ -79,7 +107,14 @@ TARGETS = {
             prefers_rotated=True,
             protocols=("dota",),
         ),
-        Target(name="cvat", suffix="xml", flags=CROWD | DIFFICULT, has_detections=False),
+        Target(
+            name="cvat",
+            suffix="xml",
+            flags=CROWD | DIFFICULT,
+            has_detections=False,
+            has_attributes=True,
+            attributes_can_flag=True,
+        ),
     )
 }
 

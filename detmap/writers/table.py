@@ -1,17 +1,23 @@
 """Turn rows into an Arrow table that the table reader takes back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
 from detmap._base.arrays import Ints
 from detmap.data import DetectionRows, Rows, TruthRows
+from detmap.data.attributes import value_as_text
 from detmap.data.boxes import base
 from detmap.data.geometry import RotatedBoxes
 from detmap.data.ids import Id
 from detmap.data.rows import CROWD, DIFFICULT
 from detmap.data.shapes import flatten_rows
+from detmap.formats.support.sheet import plain_name
+from detmap.formats.table.attributes import is_free_for_an_attribute
+from detmap.formats.table.column_names import ATTRIBUTE_PREFIX
+from detmap.writers.attributes import new_attributes
 from detmap.writers.flags import regions_as_crowds
 from detmap.writers.pixels import can_be_in_pixels, in_pixels
 
@@ -48,7 +54,10 @@ def to_table(rows: Rows) -> pa.Table:
     label = np.concatenate([rows.label, no_class, empty_classes])
     box = np.concatenate([np.arange(len(rows)), no_class, no_image])
     columns = _taken(_image_columns(rows), image) | _taken(_class_columns(rows), label)
-    return pa.table(columns | _taken(_box_columns(rows), box))
+    columns |= _taken(_box_columns(rows), box)
+    if isinstance(rows, TruthRows):
+        columns |= _taken(_attribute_columns(rows), box)
+    return pa.table(columns)
 
 
 def _unused(indices: Ints, n_entries: int) -> Ints:
@@ -115,3 +124,24 @@ def _box_columns(rows: Rows) -> ArrowColumns:
             if is_flagged.any() or (flag == CROWD and "area" in columns):  # an area is read only beside iscrowd
                 columns[name] = pa.array(is_flagged.astype(np.int8))
     return columns
+
+
+def _attribute_columns(truth: TruthRows) -> ArrowColumns:
+    """Make a column for each attribute. One whose name a reader would take for something else gets a prefix."""
+    columns = {}
+    names: set[str] = set()
+    for field, values in new_attributes(truth).columns.items():
+        name = plain_name(field)
+        title = field if name not in names and is_free_for_an_attribute(name) else ATTRIBUTE_PREFIX + field
+        names.add(name)
+        columns[title] = _attribute_column(values.tolist())
+    return columns
+
+
+def _attribute_column(values: list[object]) -> pa.Array:
+    """Make a column of truth values or of numbers if all values are such, and else one of text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {bool} or kinds <= {int, float}:
+        with suppress(pa.ArrowInvalid, OverflowError):  # a whole number may be too large
+            return pa.array(values)
+    return pa.array([None if value is None else value_as_text(value) for value in values], pa.string())

@@ -1,6 +1,7 @@
 """Read the columns of a table that have no role as the attributes of its objects."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,12 @@ from detmap.formats.support.arrow import distinct_texts, is_text
 from detmap.formats.support.sheet import plain_name
 from detmap.formats.table import column_names as usual
 from detmap.formats.table.chunks import Chunk
-from detmap.formats.table.column_roles import ColumnPool
+from detmap.formats.table.column_roles import ColumnPool, is_role
+
+# Beside the roles, these columns have a meaning in some tables.
+_MEANINGFUL = frozenset(
+    ("area", "name", usual.SUBMISSION, *usual.ANGLE, *usual.BOX_IN_ONE_CELL, *chain.from_iterable(usual.IMAGE_SIZE))
+)
 
 
 def attribute_columns(pool: ColumnPool, flags: Iterable[int]) -> dict[str, int]:
@@ -19,6 +25,11 @@ def attribute_columns(pool: ColumnPool, flags: Iterable[int]) -> dict[str, int]:
     titles = {position: pool.header.titles[position].strip() for position in sorted({*pool.unused(), *flags})}
     kept = {position: title for position, title in titles.items() if _is_attribute(plain_name(title))}
     return {title.removeprefix(usual.ATTRIBUTE_PREFIX): position for position, title in kept.items()}
+
+
+def is_free_for_an_attribute(name: str) -> bool:
+    """Tell whether a column with this plain name is read as an attribute, whatever other columns its table has."""
+    return _is_attribute(name) and not is_role(name) and name not in _MEANINGFUL
 
 
 def _is_attribute(name: str) -> bool:
