@@ -35,7 +35,7 @@ def to_terminal(blocks: Sequence[Block], *, color: bool = False) -> str:
     previous: Block | None = None
     for block in blocks:
         if isinstance(block, Table):
-            if isinstance(previous, Table):
+            if isinstance(previous, Table | str):
                 lines.append("")
             header, *rows = _table_lines(block)
             lines.append(styled(header, _TABLE_HEADER_STYLE))
