@@ -8,10 +8,10 @@
 import json
 
 import pytest
+from support import command
 
 import detmap
 from detmap import InputError
-from detmap.cli import main
 from detmap.metrics.gate_scopes import Every, Scope, parse_scope
 
 DAY, NIGHT = 1, 2
@@ -71,6 +71,17 @@ def gate_of_worse(**options):
         ("fppi", 1.5),
         ("cat:FP_per_image", 0.5),
         ("dog:FN", 1),
+        ("scene=night:recall", 1 / 3),
+        ("scene=night:cat:AP50", 51 / 101),
+        ("scene=night:mAP", 51 / 101 / 2),
+        ("scene=day:FP_per_image", 2),
+        ('time="23:00":FN', 2),
+        ("occluded=true:FN", 1),
+        # Half of the objects are hit before any false positive, and no more within 1 for each image.
+        ("miss_rate", 1 / 2),
+        ("cat:miss_rate", 1 / 4),
+        # The dog follows 2 false positives, which are more than 1 for each image by day.
+        ("scene=day:miss_rate", 1 / 3),
         ("size=small:recall", 1 / 2),
         ("size=small:FP_per_image", 1 / 2),
         ("size=small:mAP@0.5:0.95", 51 / 101),
@@ -88,14 +99,13 @@ def test_a_gate_from_above_passes_up_to_its_limit(metric, value):
     assert not gate_of(fail_over=f"{metric}={value - 0.01}").passed
 
 
-def test_the_command_fails_from_above(tmp_path, capsys):
+def test_the_command_fails_from_above(tmp_path):
     (tmp_path / "truth.json").write_text(json.dumps(TRUTH))
     (tmp_path / "model.json").write_text(json.dumps(MODEL))
     (tmp_path / "gates.toml").write_text('score = 0.5\nfail-over = { FP = 1, "*:FN" = 1 }')
-    files = [str(tmp_path / "truth.json"), str(tmp_path / "model.json")]
-    assert main(["evaluate", *files, "--config", str(tmp_path / "gates.toml")]) == 1
-    assert "FP is 3, 2 above 1." in capsys.readouterr().out.splitlines()[0]
-    assert main(["evaluate", *files, "--score", "0.5", "--fail-over", "FP=3"]) == 0
+    run = command("evaluate", tmp_path / "truth.json", tmp_path / "model.json", "--config", tmp_path / "gates.toml")
+    assert run.returncode == 1
+    assert "FP is 3, 2 above 1." in run.stdout.splitlines()[0]
 
 
 def test_a_star_names_the_classes_that_fail_and_those_left_out():
@@ -123,6 +133,42 @@ def test_stars_for_slices_and_classes():
     assert gate_of(fail_under="size=*:*:recall=0.6").failed_for == ("small:cat", "large:dog")
 
 
+def test_a_slice_keeps_the_threshold_of_all_the_data():
+    # The best F1 is at 0.8, which loses the dog. By day alone it would be at 0.9, and at night alone recall is 1/3.
+    gate = gate_of(fail_under="scene=*:recall=0.7", score=None)
+    assert (gate.failed_for, gate.value) == (("night", "day"), pytest.approx(1 / 3))
+
+
+def test_a_gate_on_a_group():
+    assert gate_of(fail_over="groups=dark:FN=1", groups={"dark": [NIGHT]}).value == 2
+    assert gate_of_worse(max_drop="groups=dark:FN=0", groups={"dark": [NIGHT]}).value == 1
+
+
+def test_a_saved_baseline_serves_for_the_slices_that_it_holds():
+    def gate_against(saved, limit):
+        models = {"old": saved, "new": WORSE}
+        return detmap.compare(TRUTH, models, max_drop=limit, score=0.5, quiet=True).gates[0]
+
+    saved = detmap.evaluate(TRUTH, MODEL, score=0.5, slice_by="scene", quiet=True).to_dict()
+    assert gate_against(saved, "scene=night:recall=0").value == pytest.approx(1 / 3)
+    assert gate_against(saved, "scene=night:FP_per_image=0").value == 1
+    assert gate_against(saved, "cat:miss_rate=0").value == pytest.approx(1 / 4)
+    with pytest.raises(InputError, match="undefined in the saved result"):
+        gate_against(saved, "scene=night:*:precision=0")
+    with pytest.raises(InputError, match="has no slice '12:30'"):
+        gate_against(saved, 'time="12:30":recall=0')
+    saved["slices"]["scene"][1]["objects"] += 1
+    with pytest.raises(InputError, match="other objects"):
+        gate_against(saved, "scene=night:recall=0")
+
+
+def test_the_evaluator_checks_gates_on_classes_and_sizes():
+    evaluator = detmap.Evaluator(box_format="xywh", fail_over="FP=0", fail_under="size=small:*:recall=0.6")
+    boxes = [[0, 0, 10, 10], [50, 0, 10, 10]]
+    evaluator.update([{"boxes": boxes[:1], "labels": [1], "scores": [0.9]}], [{"boxes": boxes, "labels": [1, 1]}])
+    assert [(gate.passed, gate.value) for gate in evaluator.compute().gates] == [(False, 0.5), (True, 0)]
+
+
 def test_a_drop_in_a_figure_of_errors_is_a_rise():
     gate = gate_of_worse(max_drop="FP=0", score=0.5)
     assert gate.message == "new: FP rose by 1, 1 more than the allowed 0."
@@ -134,6 +180,7 @@ def test_a_comparison_holds_the_baselines_threshold_for_every_kind_of_gate():
     gate = gate_of_worse(max_drop="*:recall=0.1")
     assert (gate.failed_for, gate.value, gate.held_score) == (("cat",), 0.25, 0.8)
     assert gate_of_worse(max_drop="size=small:recall=0.1").value == 0.5
+    assert gate_of_worse(max_drop="scene=night:recall=0.1").value == pytest.approx(1 / 3)
     assert gate_of_worse(fail_over="FN=3").value == 4
 
 
@@ -143,6 +190,9 @@ def test_a_comparison_holds_the_baselines_threshold_for_every_kind_of_gate():
         ({"fail_under": "FP=3"}, "Use --fail-over|Use fail_over"),
         ({"fail_over": "FP=-1"}, "below 0"),
         ({"fail_over": "recall=60"}, "not between 0 and 1"),
+        ({"fail_under": "weather=rain:recall=0.5"}, "nothing has the field 'weather'.*'scene'.*'occluded'"),
+        ({"fail_under": "scene=nigt:recall=0.5"}, "'day', 'night'"),
+        ({"fail_over": "size=small:miss_rate=0.5"}, "has no miss_rate"),
         ({"fail_under": "size=tiny:recall=0.5"}, "'small', 'medium', 'large'"),
         ({"fail_under": "size=medium:recall=0.5"}, "undefined"),
         ({"fail_under": "size=medium:*:recall=0.5"}, "undefined"),

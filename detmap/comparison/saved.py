@@ -18,7 +18,7 @@ from detmap.formats.support.text_files import head_of, read_text
 from detmap.metrics import Evaluation
 from detmap.metrics.counts import OutcomeCounts
 from detmap.metrics.digests import PARTS, Digests
-from detmap.metrics.schema import ClassRow, OperatingPoint, SavedResult
+from detmap.metrics.schema import ClassRow, MissRate, OperatingPoint, SavedResult, Slice
 
 _RULES_OF_ONE_MODEL = ("detections_class_map",)  # they say how to read one model, and ask no other question
 _RULES_IN_MESSAGE = 4  # another protocol differs in a dozen, and the signatures that follow say which it is
@@ -47,6 +47,8 @@ class Saved(Record, frozen=True, kw_only=True):
     metrics: dict[str, float | None]
     per_class: list[ClassRow]
     operating_point: OperatingPoint
+    miss_rate: MissRate | None
+    slices: dict[str, list[Slice]]
     notices: list[Notice]
     looks_like_subset: bool | None
 
@@ -121,6 +123,8 @@ def load(source: str | Mapping[str, object], origin: str) -> Saved:
         metrics=result["metrics"],
         per_class=result["per_class"],
         operating_point=_with_macro_rates(result["operating_point"], result["per_class"]),
+        miss_rate=result.get("miss_rate"),
+        slices=result.get("slices", {}),
         notices=notices,
         looks_like_subset=_looks_like_subset(result.get("looks_like_subset"), notices),
     )

@@ -12,7 +12,8 @@ from detmap.metrics import Evaluation
 from detmap.metrics.bootstrap import LEVEL, Draws, bootstrap
 from detmap.metrics.documents import as_metrics, notice_rows, protocol_rules
 from detmap.metrics.evaluation import count_truth
-from detmap.metrics.gates import Gate, Gatekeeper
+from detmap.metrics.gatekeeper import Gatekeeper
+from detmap.metrics.gates import Gate
 from detmap.metrics.schema import ComparisonResult, Inputs, ModelInputs, ModelRow, PairedResampling, TruthInputs
 from detmap.settings.options import AnalysisOptions, BootstrapOptions, GateOptions
 
@@ -90,10 +91,15 @@ class Study:
 
     def _check_gates(self, limits: GateOptions) -> list[Gate]:
         """Check the gates of every model but the baseline."""
+        slices = GateSlices(self._first, self._slicer)
         gates = []
         for name, model in self._rivals.items():
             keeper = Gatekeeper(
-                model, self._first, slices=GateSlices(), name=name, baseline=self._models[self.baseline]
+                model,
+                self._first,
+                slices=slices,
+                name=name,
+                baseline=self._models[self.baseline],
             )
             gates += keeper.check(limits)
         return gates

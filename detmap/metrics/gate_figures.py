@@ -1,17 +1,17 @@
 """The figures that a gate is on: from the user's words to their values in a model's result."""
 
-import typing
 from collections.abc import Sequence
 
 from detmap._base.records import Record
 from detmap.engine.align.subsets import find_class
-from detmap.errors import InputError, quote, suggestion
+from detmap.errors import InputError, first_few, quote, suggestion
 from detmap.metrics import metric_names
 from detmap.metrics.documents import Figures, by_name
 from detmap.metrics.evaluation import Evaluation
+from detmap.metrics.gate_parts import Part, Scored, Slices
 from detmap.metrics.gate_scopes import Every, Scope, parse_scope
 from detmap.metrics.per_class import ap_names
-from detmap.metrics.schema import Agreement, ClassRow, OperatingPoint
+from detmap.metrics.schema import Agreement
 from detmap.settings.unscored import needs_scores
 
 _AT_OPERATING_POINT = ("precision", "recall", "F1", "accuracy", "TP", "FP", "FN", "FP_per_image")
@@ -22,39 +22,7 @@ _MEAN_IOU = "mean_iou"  # the operating point and each class have it where there
 _AGREEMENT = {f"agreement.{key}": key for key in Agreement.__annotations__}
 _DISAGREEMENT = [name for name, key in _AGREEMENT.items() if key not in ("pairs", "mean_iou", "mean_score_difference")]
 _LOWER_IS_BETTER = (*_FALSE_ALARMS, "FN", "miss_rate", *_DISAGREEMENT)
-
-
-class Scored(typing.Protocol):
-    """An evaluation, or a saved result."""
-
-    @property
-    def metrics(self) -> Figures:
-        """The summary metrics."""
-
-    @property
-    def per_class(self) -> Sequence[ClassRow]:
-        """The figures of each class."""
-
-    @property
-    def operating_point(self) -> OperatingPoint:
-        """The outcomes and rates of all classes together."""
-
-
-class Part(Record, frozen=True, kw_only=True):
-    """A model's figures on all the data or on one slice, with the number of images that they are about."""
-
-    scored: Scored
-    n_images: int
-
-
-class Slices(typing.Protocol):
-    """Cuts the data into slices. The analysis does that, and it lies above the gates."""
-
-    def names(self, evaluation: Evaluation, field: str) -> list[str]:
-        """Name the slices by a field, and refuse a field that nothing has."""
-
-    def part(self, model: Scored, field: str, name: str) -> Part:
-        """Return a model's figures on one slice, at the score threshold that it has on all the data."""
+_SLICES_IN_MESSAGE = 30
 
 
 class Figure(Record, frozen=True, kw_only=True):
@@ -75,7 +43,9 @@ class Figure(Record, frozen=True, kw_only=True):
     def look_up(self, part: Part) -> float | None:
         """Return the value in a model's figures on the slice, or None if it has none."""
         model = part.scored
-        if self.key == "FP_per_image":
+        if self.key == "miss_rate":
+            value = part.miss_rate(self.class_name)
+        elif self.key == "FP_per_image":
             n_fp = self._row(model).get("FP")
             value = None if n_fp is None or not part.n_images else n_fp / part.n_images
         elif self.key in _MACRO_RATES:
@@ -95,6 +65,11 @@ class Figure(Record, frozen=True, kw_only=True):
         """Tell whether any object counts in the figure's class and slice."""
         row = self._row(part.scored)
         return bool(row.get("TP") or row.get("FN"))
+
+    def reports_nothing(self, part: Part) -> bool:
+        """Tell whether the model is known to have no detection that counts in the figure's class and slice."""
+        row = self._row(part.scored)
+        return row.get("TP") == 0 and row.get("FP") == 0
 
     def _row(self, model: Scored) -> Figures:
         """Return the figures of the class, or the operating point's."""
@@ -157,7 +132,7 @@ def parse_subject(metric: str, evaluation: Evaluation, slices: Slices | None) ->
     key = _find_key(name, scope, evaluation)
     figures = [
         Figure(key=key, class_name=class_name, field=scope.field, slice_name=slice_name)
-        for slice_name in _slice_names(scope, evaluation, slices)
+        for slice_name in _slice_names(scope, slices)
         for class_name in _class_names(scope, evaluation, metric)
     ]
     return Subject(metric=metric, scope=scope, key=key, figures=figures)
@@ -172,16 +147,17 @@ def _class_names(scope: Scope, evaluation: Evaluation, metric: str) -> Sequence[
     return [evaluation.class_names[find_class(evaluation.aligned.truth.classes, scope.class_word, quote(metric))]]
 
 
-def _slice_names(scope: Scope, evaluation: Evaluation, slices: Slices | None) -> list[str]:
+def _slice_names(scope: Scope, slices: Slices | None) -> list[str]:
     """Name the slices of a scope. All the data is one with an empty name."""
     if scope.field is None:
         return [""]
     assert slices is not None, "the options tell whether a gate may name a slice"
-    names = slices.names(evaluation, scope.field)
+    names = slices.names(scope.field)
     if scope.value is Every.ONE:
         return names
     if scope.value not in names:
-        raise InputError(f"{quote(scope.field)} has no slice {quote(scope.value)}. {suggestion(scope.value, names)}")
+        listing = first_few(names, _SLICES_IN_MESSAGE)
+        raise InputError(f"{quote(scope.field)} has no slice {quote(scope.value)}. Choose from {listing}.")
     return [scope.value]
 
 
@@ -189,11 +165,11 @@ def _find_key(name: str, scope: Scope, evaluation: Evaluation) -> str:
     """Return detmap's name for a summary metric, a figure of the operating point, or one of a class."""
     of_one_class = scope.class_word is not None
     if of_one_class:
-        keys = [*ap_names(evaluation.protocol), *_AT_OPERATING_POINT]
+        keys = [*ap_names(evaluation.protocol), *_AT_OPERATING_POINT, "miss_rate"]
     else:
-        keys = [*evaluation.metrics, *_AT_OPERATING_POINT, *_MACRO_RATES]
+        keys = [*evaluation.metrics, *_AT_OPERATING_POINT, "miss_rate", *_MACRO_RATES]
     protocol = evaluation.protocol
-    if protocol.no_scores:
+    if protocol.no_scores and scope.field is None:
         keys.append(_MEAN_IOU)
     elif protocol.truth_score is not None and not of_one_class and scope.field is None:
         keys += _AGREEMENT

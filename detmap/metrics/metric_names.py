@@ -21,6 +21,7 @@ _SYNONYMS = {
     "mp": "macro.precision",
     "mr": "macro.recall",
     "fppi": "FP_per_image",
+    r"lamr|miss[- ]rate": "miss_rate",
 }
 
 

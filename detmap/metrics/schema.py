@@ -467,6 +467,8 @@ class SavedResult(TypedDict):
     metrics: dict[str, float | None]
     per_class: list[ClassRow]
     operating_point: OperatingPoint
+    miss_rate: NotRequired[MissRate]
+    slices: NotRequired[dict[str, list[Slice]]]
     ground_truth_parts: NotRequired[dict[str, str]]
     notices: NotRequired[list[NoticeRow]]
     looks_like_subset: NotRequired[bool | None]

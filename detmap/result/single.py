@@ -12,7 +12,7 @@ from detmap.engine.align.subsets import find_class
 from detmap.engine.curves import Curve
 from detmap.errors import DetmapWarning, InputError
 from detmap.metrics import Evaluation, documents, schema, unscored
-from detmap.metrics.gates import Gatekeeper
+from detmap.metrics.gates import Gate
 from detmap.metrics.goals import Goals
 from detmap.result.base import Reported
 from detmap.result.plotting import Plotted
@@ -56,12 +56,7 @@ class Result(Reported, Plotted):
         self.notices = list(evaluation.notices)
         self.protocol = evaluation.protocol
         self.signature = evaluation.protocol.signature()
-        slices = None
-        if options.gates.may_name_slices:
-            from detmap.analysis.gate_slices import GateSlices
-
-            slices = GateSlices()
-        self.gates = Gatekeeper(evaluation, evaluation, slices=slices).check(options.gates)
+        self.gates = self._check_gates()
 
     @property
     def counts(self) -> schema.Counts:
@@ -274,6 +269,20 @@ class Result(Reported, Plotted):
         """Refuse a method that ranks detections, if they have no scores."""
         if self.protocol.no_scores:
             raise needs_scores(method)
+
+    def _check_gates(self) -> list[Gate]:
+        """Check the gates, and import only what they need."""
+        limits = self._options.gates
+        if not limits.fail_under and not limits.fail_over:
+            return []
+        from detmap.metrics.gatekeeper import Gatekeeper
+
+        slices = None
+        if limits.may_name_slices:
+            from detmap.analysis.gate_slices import GateSlices
+
+            slices = GateSlices(self._evaluation, self._analysis().slicer)
+        return Gatekeeper(self._evaluation, self._evaluation, slices=slices).check(limits)
 
     def _analysis(self) -> "Analysis":
         """Return the views on the evaluation, which keep what they have worked out."""

@@ -357,7 +357,7 @@ class Options(Record, frozen=True, kw_only=True):
     @property
     def needs_attributes(self) -> bool:
         """Whether an option refers to the objects' attributes or the images' fields, which are otherwise not read."""
-        return bool(self.rules.ignore or self.analysis.slice_by)
+        return bool(self.rules.ignore or self.analysis.slice_by or self.gates.may_name_slices)
 
     def with_values(self, **values: object) -> Self:
         """Return a copy with other checked values for some options, whichever groups they are in."""
