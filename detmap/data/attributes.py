@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Self
 
 import msgspec
@@ -85,7 +86,10 @@ class Attributes(Record, frozen=True, kw_only=True):
 
     def names(self, field: str) -> list[tuple[str, ...]]:
         """Name each row's values of a field, as `value_name` does. A list of tags gives a row several names."""
-        return list(map(_value_names, self.values_of(field)))
+        names_of_text = cache(_value_names)  # a field has few values, and reading each row's text anew is slow
+        return [
+            names_of_text(value) if isinstance(value, str) else _value_names(value) for value in self.values_of(field)
+        ]
 
     def rows_by_name(self, field: str) -> dict[str, Ints]:
         """Return the rows that have each value of a field, by its name, in the order of first use."""

@@ -249,7 +249,8 @@ def gate_limits(value: object) -> Limits:
         gates = [value] if isinstance(value, str) else items(value)  # a class's name may hold a comma
         parts = [str(gate).rpartition("=") for gate in gates]
         pairs = [(metric, limit) for metric, _, limit in parts]
-    if not all(metric for metric, _ in pairs):
+    # In scene=night:recall, the one equals sign is the slice's, and the limit is missing.
+    if any(not metric or ":" in str(limit) for metric, limit in pairs):
         raise InputError("write a gate as METRIC=VALUE, such as mAP50=0.6 or person:AP=0.5.")
     return tuple((str(metric).strip(), _gate_limit(str(metric), limit)) for metric, limit in pairs)
 
