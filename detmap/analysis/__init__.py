@@ -71,6 +71,10 @@ class Analysis:
         """The members of the slices that the options ask for."""
         return self.slicer.asked_for(self.options.slice_by)
 
+    def check_slices(self) -> None:
+        """Raise now for a field or a table that gives no slices, rather than when they are first shown."""
+        _ = self.slicings
+
     def outcomes(self) -> dict[str, Array]:
         """Return every detection and object with its outcome, as columns."""
         return outcomes.table(self.evaluation, self.kinds, self.operating_kinds, self.slicings)

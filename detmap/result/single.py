@@ -56,6 +56,8 @@ class Result(Reported, Plotted):
         self.notices = list(evaluation.notices)
         self.protocol = evaluation.protocol
         self.signature = evaluation.protocol.signature()
+        if options.analysis.has_slices and not evaluation.aligned.truth.source.partial:  # else a field may yet come
+            self._analysis().check_slices()
         self.gates = self._check_gates()
 
     @property
@@ -309,7 +311,7 @@ class Result(Reported, Plotted):
         """The keys that options add to the JSON result."""
         wanted = self._options.analysis
         extras = schema.Extras()
-        if wanted.explain or wanted.slice_by or wanted.groups is not None:
+        if wanted.explain or wanted.has_slices:
             extras = self._explanation_as_extras()
         if self.protocol.no_scores:
             extras["confusion"] = self.confusion().to_dict()

@@ -267,6 +267,11 @@ class AnalysisOptions(Record, frozen=True, kw_only=True):
     interval: Annotated[bool, option(kinds.SWITCH, "Add a 95% interval to each metric.", OF_ONE_MODEL)] = False
 
     @property
+    def has_slices(self) -> bool:
+        """Whether any slices are asked for."""
+        return bool(self.slice_by) or self.groups is not None
+
+    @property
     def grouping(self) -> "Grouping | None":
         """The value of `groups`, which `loading.with_files_read` has read."""
         return cast("Grouping | None", self.groups)

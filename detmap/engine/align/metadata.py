@@ -29,12 +29,12 @@ def place_rows(table: Metadata, images: Images) -> Ints:
 
 def _place_by(names: Sequence[str], table: Metadata, images: Images) -> Ints:
     """Place the rows by one column of names. Each split goes by itself, as it may use the names of another again."""
-    rows_by_split = defaultdict(list)
+    rows_by_split: dict[str, list[int]] = defaultdict(list)
     for row, name in enumerate(names):
         if name:
             rows_by_split[table.splits[row] if table.splits else ""].append(row)
-    if table.split in rows_by_split:
-        rows_by_split = defaultdict(list, {table.split: rows_by_split[table.split]})
+    if table.split and table.split in rows_by_split:
+        rows_by_split = {table.split: rows_by_split[table.split]}
 
     places_by_split = {
         split: _find([canonical(names[row]) for row in rows], images, table.origin)
