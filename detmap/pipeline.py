@@ -13,7 +13,6 @@ from detmap.diagnosis import diagnose
 from detmap.engine.align import Aligned, align
 from detmap.engine.align.mapping import map_one_side
 from detmap.engine.matching import match
-from detmap.engine.narrowing import narrow
 from detmap.engine.pairs import Pairs
 from detmap.memory.per_image import number_by_position
 from detmap.metrics import Evaluation
@@ -56,7 +55,11 @@ def score(
     matches = match(aligned, finder=known_pairs(aligned) if known_pairs else None)
     # The join is checked with everything counting: what is ignored still shows how the two sides meet.
     whole = Evaluation(matches, options.operating)
-    evaluation = Evaluation(narrow(matches), options.operating) if protocol.narrows else whole
+    evaluation = whole
+    if protocol.narrows:
+        from detmap.engine.narrowing import narrow
+
+        evaluation = Evaluation(narrow(matches), options.operating)
 
     refuse = may_refuse and not options.joining.as_is
     if options.joining.class_map and known_pairs is None:  # known pairs take the place of the shapes that a trial needs

@@ -183,6 +183,41 @@ def test_the_cap_notice_counts_only_hits_that_count(scene):
     assert "cap-cuts-hits" not in codes(evaluate(*scene, max_detections=3, ignore="occluded=false"))
 
 
+def test_without_scores_an_object_that_counts_goes_before_a_closer_one(scene):
+    truth, detections = scene
+    truth["annotations"].append(truth["annotations"][0] | {"id": 5, "bbox": [4, 0, 40, 40], "occluded": True})
+    on_the_occluded = [detections[0] | {"bbox": [4, 0, 40, 40]}]
+    point = evaluate(truth, on_the_occluded, no_scores=True, ignore="occluded=true").operating_point
+    assert (point["TP"], point["FP"], point["FN"]) == (1, 0, 1)
+
+
+@pytest.mark.parametrize("no_scores", [False, True])
+def test_slices_by_attribute_lie_within_the_area(scene, no_scores):
+    threshold = {} if no_scores else {"score": 0}
+    result = evaluate(*scene, only_area="1000:inf", slice_by="occluded", no_scores=no_scores, **threshold)
+    (plain,) = [row for row in result.to_dict()["slices"]["occluded"] if row["name"] == "false"]
+    assert (plain["TP"], plain["FP"], plain["FN"]) == (1, 1, 1)
+
+
+def test_agreement_with_an_original_is_narrowed_too(scene):
+    _, original = scene
+    # Of the small boxes, one is gone, one has another score, and one is new. The large ones are the same.
+    export = [original[1] | {"score": 0.3}, original[1] | {"bbox": [250, 0, 10, 10]}, *original[2:]]
+    whole = evaluate(original, export, truth_score=0.5).agreement
+    large = evaluate(original, export, truth_score=0.5, only_area="1000:inf").agreement
+    figures = ["pairs", "vanished", "appeared", "crossed"]
+    assert [whole[figure] for figure in figures] == [3, 1, 1, 1]
+    assert [large[figure] for figure in figures] == [2, 0, 0, 0]
+
+
+def test_an_evaluator_takes_attributes_from_its_targets(scene):
+    predictions, targets = datasets.per_image(*scene)
+    evaluator = detmap.Evaluator(box_format="xywh", ignore={"occluded": True}, score=0, quiet=True)
+    evaluator.update(predictions, [targets[0] | {"occluded": np.array([0, 0, 1, 1])}])
+    point = evaluator.compute().operating_point
+    assert (point["TP"], point["FP"], point["FN"]) == (1, 2, 1)
+
+
 def test_intervals_are_those_of_difficult_objects():
     truth, detections = datasets.plausible(0)
     marked = with_occlusion(copy.deepcopy(truth))

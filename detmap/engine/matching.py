@@ -39,9 +39,10 @@ class Matches(Record, frozen=True, kw_only=True):
         tied: (M,) which places in `order` have the class and score of the one before.
         ranking: the outcomes in that order.
         contenders: (C,) the detection in each row of the ranking's `tp` and `fp`.
-        fp_ranges: (C,) ``~ignored_ranges`` of each contender, as `Ranking.contender` has it for other detections.
+        fp_ranges: (C,) ``~ignored_ranges`` of each contender by the protocol alone, which `Ranking` does not keep.
         pair_pieces: each contender beside each object that it could take, and (P, L) the thresholds at which
             such a pair is a match, lane by lane.
+        may_be_fp: (N,) which detections are within the area and the region that count; None if all are.
     """
 
     aligned: Aligned
@@ -56,14 +57,24 @@ class Matches(Record, frozen=True, kw_only=True):
     contenders: Ints
     fp_ranges: Ints
     pair_pieces: list[tuple[Pairs, Ints]]
+    may_be_fp: Bools | None = None
 
-    def counting_only(self, chosen: Bools, *, may_be_fp: Bools | None = None) -> Self:
+    def counting_only(self, chosen: Bools, *, may_be_fp: Bools | None = None) -> "Matches":
         """Return the table in which all but the (G,) chosen objects are ignored, as difficult ones are.
 
         If (N,) `may_be_fp` is given, any other detection is ignored where it is unmatched.
-        The ranks and the pairs do not depend on which objects count, so only the pairs are decided again.
         """
         objects = self.objects.ignoring(~chosen, len(self.aligned.protocol.area_ranges))
+        if may_be_fp is None:
+            may_be_fp = self.may_be_fp
+        elif self.may_be_fp is not None:
+            may_be_fp = may_be_fp & self.may_be_fp
+        # Without scores, the table holds only the closest pairs, and which those are depends on what counts.
+        table = match(self.aligned, objects) if self.aligned.protocol.no_scores else self
+        return table._decided_again(objects, may_be_fp)
+
+    def _decided_again(self, objects: Objects, may_be_fp: Bools | None) -> Self:
+        """Let the detections take their objects again, with the ranks and the pairs as they are."""
         fp_ranges = np.empty(len(self.aligned.detections), np.int32)  # the matcher reads only those of contenders
         fp_ranges[self.contenders] = self.fp_ranges
         contender = self.ranking.contender
@@ -80,9 +91,7 @@ class Matches(Record, frozen=True, kw_only=True):
         ranking = self.ranking.replace(
             contender=contender, tp=outcomes.tp, fp=outcomes.fp, object_counts=objects.tally(self.aligned)
         )
-        return self.replace(
-            objects=objects, ranking=ranking, fp_ranges=fp_ranges[self.contenders], pair_pieces=outcomes.pair_pieces
-        )
+        return self.replace(objects=objects, ranking=ranking, pair_pieces=outcomes.pair_pieces, may_be_fp=may_be_fp)
 
     def pairs(self) -> tuple[Pairs, Ints]:
         """Return `pair_pieces` in one piece."""

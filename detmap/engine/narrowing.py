@@ -18,23 +18,26 @@ _WORDS_FOR_CLASS = ("class", "label", "name", "category", "category_id")
 
 
 def narrow(matches: Matches) -> Matches:
-    """Apply the protocol's `only_area`, `only_region` and `ignore` to a match table in which everything counts."""
+    """Check the protocol's `only_area`, `only_region` and `ignore` against the ground truth, and apply them."""
     aligned = matches.aligned
-    protocol = aligned.protocol
-    check_fields(aligned.joined.truth, protocol)
-    kept_by_option = _places_kept(aligned.truth, protocol)
-    if protocol.ignore:
-        kept_by_option["--ignore"] = ~with_ignored_attributes(aligned.truth, protocol)
-    if not aligned.truth.source.partial:
-        _require_some_to_count(matches, kept_by_option)
-
-    detections_kept = list(_places_kept(aligned.detections, protocol).values())
-    narrowed = matches.counting_only(
-        np.logical_and.reduce(list(kept_by_option.values())),
-        may_be_fp=np.logical_and.reduce(detections_kept) if detections_kept else None,
-    )
-    truth = aligned.truth.with_notices(*_unused_values(aligned.joined.truth, protocol))
+    check_fields(aligned.joined.truth, aligned.protocol)
+    narrowed = apply_narrowing(matches)
+    leaves_none = matches.objects.counted().any() and not narrowed.objects.counted().any()
+    if leaves_none and not aligned.truth.source.partial:
+        raise _nothing_counts(matches)
+    truth = aligned.truth.with_notices(*_unused_values(aligned.joined.truth, aligned.protocol))
     return narrowed.replace(aligned=aligned.replace(truth=truth))
+
+
+def apply_narrowing(matches: Matches) -> Matches:
+    """Apply those rules, if there are any, to a table as `match` gives it."""
+    aligned = matches.aligned
+    if not aligned.protocol.narrows:
+        return matches
+    objects_kept = list(_objects_kept(aligned.truth, aligned.protocol).values())
+    detections_kept = list(_places_kept(aligned.detections, aligned.protocol).values())
+    may_be_fp = np.logical_and.reduce(detections_kept) if detections_kept else None
+    return matches.counting_only(np.logical_and.reduce(objects_kept), may_be_fp=may_be_fp)
 
 
 def with_ignored_attributes(truth: TruthRows, protocol: Protocol) -> Bools:
@@ -65,6 +68,14 @@ def check_fields(truth: TruthRows, protocol: Protocol) -> None:
     if field.lower() in _WORDS_FOR_CLASS:
         what_there_is += " To leave out classes, use --only-classes or --class-map."
     raise InputError(f"--ignore: no object in {truth.source.name} has the field {quote(field)}. {what_there_is}")
+
+
+def _objects_kept(truth: TruthRows, protocol: Protocol) -> dict[str, Bools]:
+    """Tell (G,) which objects each option keeps, under the flag of each that is set."""
+    kept = _places_kept(truth, protocol)
+    if protocol.ignore:
+        kept["--ignore"] = ~with_ignored_attributes(truth, protocol)
+    return kept
 
 
 def _places_kept(rows: Rows, protocol: Protocol) -> dict[str, Bools]:
@@ -103,13 +114,11 @@ def _upright_boxes(rows: Rows) -> Floats:
     return np.where(is_drawn_around[:, None], np.hstack([top_left, bottom_right]), boxes)
 
 
-def _require_some_to_count(matches: Matches, kept_by_option: dict[str, Bools]) -> None:
-    """Raise if the options leave none of the objects that counted, and say how many each one leaves."""
-    counted = matches.objects.counted()
-    if not counted.any() or np.logical_and.reduce([counted, *kept_by_option.values()]).any():
-        return
-    truth = matches.aligned.truth.take(np.flatnonzero(counted))
-    left = [f"{option} leaves {np.count_nonzero(kept[counted]):,}" for option, kept in kept_by_option.items()]
+def _nothing_counts(matches: Matches) -> InputError:
+    """Return the error for options that leave none of the objects that counted, with how many each one leaves."""
+    truth = matches.aligned.truth.take(np.flatnonzero(matches.objects.counted()))
+    kept_by_option = _objects_kept(truth, matches.aligned.protocol)
+    left = [f"{option} leaves {np.count_nonzero(kept):,}" for option, kept in kept_by_option.items()]
     message = (
         f"{truth.source.name}: no object counts any more, so no AP is defined. "
         f"Of its {count(len(truth), 'object')}, {' and '.join(left)}."
@@ -122,7 +131,7 @@ def _require_some_to_count(matches: Matches, kept_by_option: dict[str, Bools]) -
         x_min, y_min = boxes[:, :2].min(axis=0)
         x_max, y_max = boxes[:, 2:].max(axis=0)
         message += f" They lie between the points {x_min:.0f},{y_min:.0f} and {x_max:.0f},{y_max:.0f}."
-    raise InputError(f"{message} Let more of them count.")
+    return InputError(f"{message} Let more of them count.")
 
 
 def _unused_values(truth: TruthRows, protocol: Protocol) -> list[Notice]:

@@ -6,15 +6,16 @@ from detmap._base.arrays import Floats, Ints
 from detmap.data import TruthRows
 from detmap.engine.align import Aligned
 from detmap.engine.matching import match
-from detmap.engine.objects import describe_objects
+from detmap.engine.narrowing import apply_narrowing
 from detmap.engine.pairs import Pairs
 from detmap.metrics.schema import Agreement
 
 
-def measure_agreement(aligned: Aligned) -> Agreement:
+def measure_agreement(aligned: Aligned, *, n_objects: int) -> Agreement:
     """Pair the two models' detections at the operating IoU, and compare the pairs.
 
     The pairs are those of AP, but with no cap: it applies to one side only, so equal models would seem to differ.
+    `n_objects` is how many of the original's detections count.
     """
     truth_score = aligned.protocol.truth_score
     assert truth_score is not None and aligned.truth.scores is not None and aligned.unsure is not None
@@ -35,7 +36,7 @@ def measure_agreement(aligned: Aligned) -> Agreement:
         crossed=n_fallen + n_risen,
         fell_below=n_fallen,
         rose_above=n_risen,
-        vanished=_n_unpaired(aligned, pairs),
+        vanished=n_objects - len(pairs.object),
         appeared=len(appeared),
     )
 
@@ -47,15 +48,11 @@ def _pair_up(aligned: Aligned, objects: TruthRows, rows: Ints) -> tuple[Pairs, I
         iou=(protocol.iou[protocol.operating_index],), max_detections=(), area_ranges=protocol.area_ranges[:1]
     )
     matches = match(aligned.replace(truth=objects, detections=aligned.detections.take(rows), protocol=protocol))
+    matches = apply_narrowing(matches)
     pairs = matches.matched(iou_index=0)
     pairs = pairs.take(np.flatnonzero(matches.objects.counted()[pairs.object]))
     _, is_fp = matches.ranking.outcomes(iou_index=0)
     return pairs.replace(detection=rows[pairs.detection]), rows[np.sort(matches.order[is_fp])]
-
-
-def _n_unpaired(aligned: Aligned, pairs: Pairs) -> int:
-    """Count the objects that count, and have no partner."""
-    return int(np.count_nonzero(describe_objects(aligned).counted())) - len(pairs.object)
 
 
 def _mean(values: Floats) -> float | None:

@@ -199,7 +199,7 @@ class Evaluation:
             return None
         from detmap.metrics.agreement import measure_agreement
 
-        return measure_agreement(self.aligned)
+        return measure_agreement(self.aligned, n_objects=int(self.object_counts[0].sum()))
 
     @cached_property
     def per_class(self) -> list[ClassRow]:
