@@ -12,6 +12,7 @@ from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure
 from detmap.reports.sections import (
     CsvTable,
     describe_data,
+    describe_iou,
     describe_reading,
     gate_blocks,
     headline_metrics,
@@ -115,7 +116,7 @@ def ranking_blocks(result: ComparisonResult) -> Iterator[Block]:
     for model in result["models"]:
         name = f"{model['rank']}. {model['name']}"
         rows.append(_change_row(name, model["metrics"]["mAP"], model["change"]["mAP"]))
-    yield Heading(text="Ranking")
+    yield Heading(text=f"Ranking by mAP {describe_iou(result['protocol'])}")
     yield _change_table(rows, name_title="model", value_title="mAP")
     yield _describe_method(result)
 

@@ -209,7 +209,7 @@ def _unlabelled_class_blocks(result: Summary) -> Iterator[Block]:
     if len(classes) > MAX_UNLABELLED_NAMED:
         names += ", ..."
     n_fp = sum(row["FP"] for row in classes)
-    lack = "with no object that counts" if result["counts"]["ignored"] else "that the labels lack"
+    lack = "that the labels lack or ignore" if result["counts"]["ignored"] else "that the labels lack"
     sentence = f"Not listed: {count(len(classes), 'class')} {lack}, with {n_fp:,} FP ({names})."
 
     point = result["operating_point"]
