@@ -10,7 +10,7 @@ from contextvars import ContextVar
 
 _on_command_line: ContextVar[bool] = ContextVar("on_command_line", default=False)
 
-SWITCHES = ("as-is", "class-agnostic", "classes-by-index", "explain", "interval", "quiet")
+SWITCHES = ("as-is", "class-agnostic", "classes-by-index", "explain", "interval", "no-scores", "quiet")
 
 # What follows a flag is its value only if it looks like one. Anything else is the rest of the sentence.
 _NUMBER = r"-?\d+(?:\.\d+)?(?![\w,:=])"

@@ -182,3 +182,10 @@ def test_gates():
     assert [gate.passed for gate in result.gates] == [True, False, True]
     with pytest.raises(detmap.InputError, match="needs scores"):
         score(fail_under={"mAP": 0.5})
+
+
+def test_report(tmp_path):
+    score(report=tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "<dt>mean_iou</dt>" in page
+    assert 'id="curve"' not in page

@@ -30,6 +30,7 @@ def assert_fits(result, kind):
         {"protocol": "ultralytics"},
         {"iou": "0.25,0.3", "max_detections": "20,300,1000"},
         {"interval": True, "resamples": 5},
+        {"no_scores": True, "explain": True, "interval": True, "resamples": 5, "quiet": True},
         {"fail_under": {"mAP": 0.9, "recall": 0.1}},
         {"explain": True, "min_precision": 0.5, "min_recall": 1},
         {"slice_by": "width", "groups": {"first": [1, 2]}},
@@ -41,7 +42,9 @@ def test_a_result_of_evaluate(options):
 
 
 def test_a_result_with_every_option_has_every_key():
-    result = detmap.evaluate(TRUTH, MODEL_A, explain=True, interval=True, resamples=5, fail_under={"mAP": 0})
+    options = {"explain": True, "interval": True, "resamples": 5, "fail_under": {"mAP": 0}}
+    result = detmap.evaluate(MODEL_A, MODEL_A, truth_score=0.5, **options)
+    assert_fits(result.to_dict(), schema.EvaluationResult)
     assert result.to_dict().keys() == schema.EvaluationResult.__annotations__.keys()
     assert result.to_dict()["protocol"].keys() == schema.ProtocolRules.__annotations__.keys()
     assert_fits(result.explain(), schema.Explanation)

@@ -107,3 +107,8 @@ def test_gates():
     ceilings = {"agreement.crossed": 2, "agreement.largest_score_difference": 0.1}
     result = detmap.evaluate(results(ORIGINAL), results(EXPORT), truth_score=0.5, fail_under=floors, fail_over=ceilings)
     assert [gate.passed for gate in result.gates] == [False, True, False]
+
+
+def test_agreement_is_narrowed_like_every_other_figure():
+    result = detmap.evaluate(results(ORIGINAL), results(EXPORT), truth_score=0.5, only_region="0,0 15,0 15,30 0,30")
+    assert [result.agreement[key] for key in ("pairs", "crossed", "vanished", "appeared")] == [1, 0, 0, 1]

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from detmap.data import DetectionRows, Rows, TruthRows
+from detmap.data.geometry import Keypoints
 from detmap.data.rows import CROWD, REGION
 from detmap.data.sides import STAND_IN_SCORE
 from detmap.errors import InputError, Notice, OtherSide, count
@@ -97,13 +98,15 @@ def _read_unscored(read_as: ReadAs, request: Request) -> DetectionRows:
 
 
 def _read_labels(read_as: ReadAs, request: Request, fault_as_detections: InputError) -> TruthRows:
-    """Read the second side as labels. If that fails too, raise the fault that tells more."""
+    """Read the second side as labels. If that fails too, raise the fault that tells more, or else both."""
     try:
         return cast(TruthRows, read_as(request.as_other_kind()))
     except InputError as fault:
-        if isinstance(fault, OtherSide) and not isinstance(fault_as_detections, OtherSide):
+        if not isinstance(fault, OtherSide):
+            raise
+        if not isinstance(fault_as_detections, OtherSide):
             raise fault_as_detections from None
-        raise
+        raise OtherSide(f"Read as labels: {fault.args[0]} Read as detections: {fault_as_detections.args[0]}") from None
 
 
 def _can_be_read(read_as: ReadAs, request: Request) -> bool:
@@ -116,15 +119,18 @@ def _can_be_read(read_as: ReadAs, request: Request) -> bool:
 
 
 def _without_regions(detections: DetectionRows, labels: TruthRows) -> DetectionRows:
-    """Leave out the rows that are crowds or ignored regions in `labels`, since they claim no single object."""
+    """Leave out the rows that claim no single object in `labels`: crowds, ignored regions and empty skeletons."""
     is_region = labels.flags & (CROWD | REGION) != 0
+    skeletons = labels.shapes_of(Keypoints)
+    if skeletons is not None:
+        is_region |= ~(skeletons.points[:, :, 2] > 0).any(axis=1)
     if not is_region.any():
         return detections
     kept = np.flatnonzero(~is_region)
     readings = tuple(reading.replace(boxes=reading.boxes[kept], scores=None) for reading in detections.source.readings)
     message = (
-        f"{detections.source.name}: left out {count(int(is_region.sum()), 'box')} marked as a crowd or as a region to "
-        "ignore. Such a box is no claim of one object, so it is neither right nor wrong."
+        f"{detections.source.name}: left out {count(int(is_region.sum()), 'box')} of a crowd, a region to ignore or an "
+        "empty skeleton. Such a box is no claim of one object, so it is neither right nor wrong."
     )
     detections = detections.take(kept).replace(source=detections.source.replace(readings=readings))
     return detections.with_notices(Notice("crowds-left-out", message))

@@ -54,7 +54,7 @@ def describe_operating_point(
     n_images = len(matches.aligned.truth.images.keys)
     if score_threshold is not None and not np.isfinite(score_threshold):
         score_threshold = None
-    return {
+    return {  # type: ignore[typeddict-item]  # mypy fears that the tally could hold the optional mean_iou
         "score": score_threshold,
         "by_class": isinstance(options.score, ClassScores),
         "chosen_by": _describe_goals(options),

@@ -13,7 +13,8 @@ from detmap.reports.sections import TALLY_COLUMNS, figure_cells
 from detmap.reports.slices import slice_blocks
 
 MAX_CLASSES_IN_MATRIX = 12  # with more, the matrix does not fit a terminal
-_COLUMNS = (*TALLY_COLUMNS, "mean_iou")
+UNSCORED_COLUMNS = (*TALLY_COLUMNS, "mean_iou")
+NO_SCORES = "There are no scores, so there is no AP. Every box counts, and the closest pairs are matched first."
 
 
 def unscored_headline(result: Summary) -> str:
@@ -25,10 +26,10 @@ def unscored_headline(result: Summary) -> str:
 
 def unscored_blocks(result: Summary) -> Iterator[Block]:
     """Give all that follows the opening of a result without scores."""
-    yield "There are no scores, so there is no AP. Every box counts, and the closest pairs are matched first."
+    yield NO_SCORES
     yield from _interval_blocks(result)
     yield from _class_blocks(result)
-    yield from _matrix_blocks(result)
+    yield from matrix_blocks(result)
     if "slices" in result:
         yield from explanation.operating_error_blocks(result)
         yield from slice_blocks(result)
@@ -53,10 +54,13 @@ def _class_blocks(result: Summary) -> Iterator[Block]:
     subjects: list[tuple[str, Mapping[str, object]]] = [("(all)", result["operating_point"])]
     subjects += [(row["name"], row) for row in result["per_class"] if row["objects"] or row["FP"]]
     yield Heading(text="Classes")
-    yield Table(header=["class", *_COLUMNS], rows=[[name, *figure_cells(row, _COLUMNS)] for name, row in subjects])
+    yield Table(
+        header=["class", *UNSCORED_COLUMNS],
+        rows=[[name, *figure_cells(row, UNSCORED_COLUMNS)] for name, row in subjects],
+    )
 
 
-def _matrix_blocks(result: Summary) -> Iterator[Block]:
+def matrix_blocks(result: Summary) -> Iterator[Block]:
     """Give the confusion matrix of the classes in use, or if they are many, the pairs that are most confused."""
     labels = result["confusion"]["labels"]
     matrix = result["confusion"]["matrix"]

@@ -249,7 +249,6 @@ class Result(Reported, Plotted):
         from detmap.reports import evaluation
         from detmap.viewer import page
 
-        self._require_scores("save_report")
         self._protect_inputs("save_report", [path], images)
         folder = None if images is None else parsing.folder(images)
         with parallel.using(self._options.run.threads):

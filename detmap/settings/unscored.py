@@ -19,7 +19,8 @@ def needs_scores(subject: str) -> InputError:
 def check_none_needs_scores(options: "Options") -> None:
     """Raise for the first option that ranks detections, or chooses among them by score."""
     names = [name for name in options.operating.__struct_fields__ if getattr(options.operating, name) is not None]
-    names += [name for name in ("save_thresholds", "report") if name in options.outputs.paths()]
+    if options.outputs.save_thresholds:
+        names.append("save_thresholds")
     if options.rules.max_detections:
         names.append("max_detections")
     if options.rules.interpolation:

@@ -63,13 +63,13 @@ class ChangeChart(TypedDict):
     changes: list[MetricChange]
 
 
-def class_table(result: Summary) -> ClassTable:
+def class_table(result: Summary, columns: tuple[str, ...] = CLASS_COLUMNS) -> ClassTable:
     """Return one model's figures, with a row for each class that has anything to show."""
     rows: list[list[str | float | None]] = []
     for row in filter(is_listed, result["per_class"]):
-        figures = [by_name(row)[column] for column in CLASS_COLUMNS]
+        figures = [by_name(row)[column] for column in columns]
         rows.append([row["name"], *figures])
-    return ClassTable(columns=["class", *CLASS_COLUMNS], rows=rows)
+    return ClassTable(columns=["class", *columns], rows=rows)
 
 
 def class_curves(evaluation: Evaluation) -> ClassCurves:

@@ -37,7 +37,7 @@ class Shape(TypedDict):
         status: what became of it.
         name: its class.
         box: x1, y1, x2, y2.
-        score: a detection's.
+        score: a detection's, which is None where there are no scores.
         kind: the kind of error, for a false positive or a false negative.
         outline: points to draw in place of the box.
         dots: points to mark, such as keypoints.
@@ -46,7 +46,7 @@ class Shape(TypedDict):
     status: Status
     name: str
     box: list[float]
-    score: NotRequired[float]
+    score: NotRequired[float | None]
     kind: NotRequired[str]
     outline: NotRequired[list[list[float]]]
     dots: NotRequired[list[list[float]]]
@@ -176,7 +176,7 @@ def _shapes(
     for row, box in zip(rows.tolist(), boxes.tolist()):
         shape = Shape(status=status, name=evaluation.class_names[side.label[row]], box=box)
         if isinstance(side, DetectionRows):
-            shape["score"] = round(float(side.scores[row]), 3)
+            shape["score"] = None if evaluation.protocol.no_scores else round(float(side.scores[row]), 3)
         if kinds is not None:
             # An object that is found only below the score threshold has no kind of error, and counts as missed.
             kind = errors.MISSED if kinds[row] == errors.NONE else kinds[row]

@@ -14,7 +14,8 @@ from detmap.analysis import Analysis
 from detmap.comparison.study import Study
 from detmap.metrics.documents import by_name
 from detmap.metrics.schema import CalibrationBin, ClassChange, ComparisonResult, ModelRow, Summary
-from detmap.reports import comparison, explanation, layout
+from detmap.metrics.unscored import FIGURES
+from detmap.reports import agreement, comparison, explanation, layout
 from detmap.reports.findings import findings
 from detmap.reports.layout import Block, figure
 from detmap.reports.sections import RATE_COLUMNS, describe_data, headline_metrics
@@ -66,11 +67,15 @@ class Page(Record, frozen=True, kw_only=True):
 
 def write_evaluation(analysis: Analysis, result: Summary, path: str | os.PathLike[str], images: str | None) -> None:
     """Write one model's report. `result` must hold the analysis, and `images` is the folder of the pictures."""
+    if result["protocol"]["no_scores"]:
+        _write(_page_without_scores(analysis, result, images), result, path)
+        return
     metrics = by_name(result["metrics"])
     point = by_name(result["operating_point"])
     tiles = [(name, figure(metrics[name])) for name in headline_metrics(result["protocol"], metrics)]
     tiles += [(name, figure(point[name])) for name in RATE_COLUMNS]
     sections = [
+        agreement.original_blocks(result),
         explanation.operating_error_blocks(result),
         explanation.threshold_blocks(result, max_classes=MAX_CLASSES_WITH_THRESHOLDS),
         explanation.confusion_blocks(result, max_rows=MAX_PANEL_ROWS),
@@ -93,6 +98,21 @@ def write_evaluation(analysis: Analysis, result: Summary, path: str | os.PathLik
         data=data,
     )
     _write(page, result, path)
+
+
+def _page_without_scores(analysis: Analysis, result: Summary, images: str | None) -> Page:
+    """Lay out the parts of one model's report that need no ranking."""
+    point = by_name(result["operating_point"])
+    sections = [explanation.operating_error_blocks(result), agreement.matrix_blocks(result), slice_blocks(result)]
+    table = charts.class_table(result, columns=("objects", *agreement.UNSCORED_COLUMNS))
+    return Page(
+        title=Path(analysis.evaluation.aligned.detections.source.name).name,
+        size_of_data=describe_data(result["counts"], result["counts"]["detections"]),
+        tiles=[(name, figure(point[name])) for name in FIGURES],
+        findings=[agreement.NO_SCORES],
+        panels=_panels(sections),
+        data=ScriptData(table=table, cards=gallery.worst_cards(analysis, images)),
+    )
 
 
 def write_comparison(study: Study, result: ComparisonResult, path: str | os.PathLike[str], images: str | None) -> None:

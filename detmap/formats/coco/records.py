@@ -17,7 +17,7 @@ from detmap.formats.coco.fields import NAME_KEYS, Fields
 from detmap.formats.coco.shapes import ShapeColumns, read_shapes
 from detmap.formats.support.json_blocks import BadValue, MissingKey
 from detmap.formats.support.json_decoding import Problem
-from detmap.formats.support.request import USE_NO_SCORES, Request
+from detmap.formats.support.request import Request
 
 _FLAG_OF_KEY = {"iscrowd": CROWD, "ignore": DIFFICULT, "difficult": DIFFICULT}
 _GEOMETRY_OF_KEY = {"segmentation": "segm", "keypoints": "keypoints", "poly": "obb", "bbox": "bbox"}
@@ -132,7 +132,8 @@ class RecordReader:
         if key == "score":
             if is_first:
                 return OtherSide(
-                    f"{fault} AP ranks detections by score, so write one; or is this the ground truth? {USE_NO_SCORES}"
+                    f"{fault} AP ranks detections by score, so write one; or is this the ground truth? "
+                    f"{self._request.other_kind_advice}"
                 )
             return InputError(f"{fault} AP ranks detections by score, so write one.")
         if key == "category_id" and is_first:

@@ -22,7 +22,7 @@ from detmap.data.rle import Patch, Rle, painted_rle
 from detmap.errors import InputError, Notice, OtherSide, count
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
-from detmap.formats.support.request import USE_NO_SCORES, Request
+from detmap.formats.support.request import Request
 from detmap.formats.support.stated_images import StatedImages
 from detmap.formats.support.strokes import Outline, Stroke, StrokeKind
 
@@ -230,7 +230,8 @@ def with_scores(columns: Columns, scores: Floats, has_score: Bools, request: Req
     if has_score.any():
         raise InputError(f"{fault}, or remove it.")
     raise OtherSide(
-        f"{fault}; or is this the ground truth? The ground truth comes first, then the detections. {USE_NO_SCORES}"
+        f"{fault}; or is this the ground truth? The ground truth comes first, then the detections. "
+        f"{request.other_kind_advice}"
     )
 
 

@@ -93,6 +93,10 @@ class Request(Record, frozen=True, kw_only=True):
     @property
     def other_kind_advice(self) -> str:
         """The sentence that names the option under which this side may be of the other kind."""
+        if self.comes_first and not self.is_truth:
+            return "With --truth-score, the first input needs scores too."
+        if self.rules.no_scores and not self.comes_first:
+            return "With --no-scores, the second input may hold labels or detections."
         return USE_TRUTH_SCORE if self.is_truth else USE_NO_SCORES
 
     def flag(self, setting: str) -> str:

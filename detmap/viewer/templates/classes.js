@@ -43,7 +43,12 @@ function showTable() {
   markSortColumn();
   markChosenRow();
 
-  const hint = isComparison ? "low and high bound the 95% interval." : "Choose a row to see its curve.";
+  let hint = "";
+  if (isComparison) {
+    hint = "low and high bound the 95% interval.";
+  } else if (hasCurves) {
+    hint = "Choose a row to see its curve.";
+  }
   byId("class-count").textContent = `${shown.length} of ${allRows.length} rows. ${hint}`;
 }
 
@@ -86,7 +91,7 @@ function markChosenRow() {
 function tableRow(row) {
   const cells = data.table.columns.map((column) => tableCell(valueAt(row, column), column));
   const element = html("tr", { "data-row": row }, ...cells);
-  if (!isComparison) {
+  if (hasCurves) {
     element.addEventListener("click", () => showCurve(row));
   }
   return element;
@@ -101,7 +106,7 @@ function tableCell(value, column) {
   }
   if (column === "class") {
     cell.title = value; // the cell may cut a long name
-    if (!isComparison) {
+    if (hasCurves) {
       cell.replaceChildren(html("button", {}, text)); // so that a keyboard can choose the row
     }
   }

@@ -8,6 +8,7 @@ const UNDEFINED = "-";
 // A ScriptData, as viewer/page.py declares it.
 const data = JSON.parse(byId("data").textContent);
 const isComparison = data.changes !== undefined;
+const hasCurves = data.curves !== undefined;
 
 // Find an element of the template.
 function byId(id) {

@@ -155,7 +155,7 @@ function shapeRow(shape) {
 
 // Name a shape by its class, and a detection also by its score.
 function labelOf(shape) {
-  if (shape.score === undefined) {
+  if (shape.score === undefined || shape.score === null) {
     return shape.name;
   }
   return `${shape.name} ${shape.score.toFixed(2)}`;

@@ -15,6 +15,6 @@ startTable();
 startGallery();
 if (isComparison) {
   data.changes.forEach(showChanges);
-} else {
+} else if (hasCurves) {
   showOneModel();
 }
