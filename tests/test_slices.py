@@ -145,11 +145,11 @@ def test_an_unknown_or_shared_field_is_refused():
 
 def test_many_numbers_are_cut_into_ranges(tmp_path):
     rows = "".join(f"{image};{image - 1},5;{image}\n" for image in range(1, 41))
-    groups = save(tmp_path / "m.csv", f"image;distance;camera_id\n{rows}41;NA;41\n")
-    result = detmap.evaluate(*paper_case(41), groups=groups, slice_by="distance")
+    groups = save(tmp_path / "m.csv", f"image;distance;camera_id\n{rows}41;NA;41\n42;far;42\n")
+    result = detmap.evaluate(*paper_case(42), groups=groups, slice_by="distance")
     expected = {"(none)": 1, "below 10.5": 10, "10.5 to 20.5": 10, "20.5 to 30.5": 10, "30.5 and above": 10}
-    assert sizes(result.slices("distance")) == expected
-    assert len(result.slices("camera_id")) == 41
+    assert sizes(result.slices("distance")) == expected | {"far": 1}
+    assert len(result.slices("camera_id")) == 42
 
 
 def test_an_evaluator_slices_after_pickling_and_merging():

@@ -17,26 +17,29 @@ _USUAL_DIGITS = 3  # of the end of a range
 _ALL_DIGITS = 17
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[-+]?inf")  # "007" is a code
-_BLANKS = (NO_VALUE, "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")  # as they stand among numbers
+_BLANK = re.compile(rf"(?i){re.escape(NO_VALUE)}|#?n/?a|nan|null|-|\?")  # what stands for no value among numbers
 _NAME_OF_AN_ID = re.compile(r"(^|[\W_])(id|ID|Id)$|[a-z](Id|ID)$")
 
 
 def arrange(field: str, members: Mapping[str, Ints]) -> dict[str, Ints]:
     """Sort the members of each value of a field: words by the alphabet, and numbers by size or into ranges."""
     numbers = {name: float(name) for name in members if _NUMBER.fullmatch(name)}
-    others = sorted(name for name in members if name not in numbers)
-    if not numbers or any(name.lower() not in _BLANKS for name in others):
+    blanks = [name for name in members if _BLANK.fullmatch(name)]
+    words = sorted(members.keys() - numbers.keys() - set(blanks))
+    if len(numbers) <= len(words):
         return {name: members[name] for name in sorted(members)}
 
     arranged = {}
-    if others:
-        arranged[NO_VALUE] = np.unique(np.concatenate([members[name] for name in others]))
+    if blanks:
+        arranged[NO_VALUE] = np.unique(np.concatenate([members[name] for name in blanks]))
     names = sorted(numbers, key=numbers.__getitem__)
     are_whole = all(number.is_integer() for number in numbers.values())
     if len(names) <= (_MOST_WHOLE_NUMBERS if are_whole else _MOST_FRACTIONS) or _NAME_OF_AN_ID.search(field):
-        return arranged | {name: members[name] for name in names}
-    values = np.repeat([numbers[name] for name in names], [len(members[name]) for name in names])
-    return arranged | _in_ranges(values, np.concatenate([members[name] for name in names]))
+        arranged |= {name: members[name] for name in names}
+    else:
+        values = np.repeat([numbers[name] for name in names], [len(members[name]) for name in names])
+        arranged |= _in_ranges(values, np.concatenate([members[name] for name in names]))
+    return arranged | {name: members[name] for name in words}
 
 
 def _in_ranges(values: Floats, members: Ints) -> dict[str, Ints]:

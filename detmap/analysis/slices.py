@@ -12,10 +12,10 @@ from detmap.analysis.members import BY_SIZE, Slicing
 from detmap.engine.matching import Matches
 from detmap.metrics import Evaluation
 from detmap.metrics.counts import OutcomeCounts, tally
-from detmap.metrics.documents import as_metrics
+from detmap.metrics.documents import Figures, as_metrics
 from detmap.metrics.operating import count_by_class
 from detmap.metrics.ranked import Ranked, ranked_detections
-from detmap.metrics.schema import Slice
+from detmap.metrics.schema import Slice, Tally
 
 
 def every(evaluation: Evaluation, slicings: Sequence[Slicing]) -> dict[str, list[Slice]]:
@@ -50,9 +50,14 @@ def _size_slice(evaluation: Evaluation, area_index: int) -> Slice:
         if metric.group == "size" and metric.index == area_index
     }
     totals = tally(tp=tp, fp=fp, fn=n_objects - tp)
+    return _row(protocol.area_ranges[area_index].name, metrics, totals, len(evaluation.aligned.truth.images.keys))
+
+
+def _row(name: str, metrics: Figures, totals: Tally, n_images: int) -> Slice:
+    """Make the row of a slice whose false positives lie in so many images."""
     return Slice(
-        name=protocol.area_ranges[area_index].name,
-        objects=n_objects,
+        name=name,
+        objects=totals["TP"] + totals["FN"],
         metrics=as_metrics(metrics),
         TP=totals["TP"],
         FP=totals["FP"],
@@ -61,7 +66,7 @@ def _size_slice(evaluation: Evaluation, area_index: int) -> Slice:
         recall=totals["recall"],
         F1=totals["F1"],
         accuracy=totals["accuracy"],
-        FP_per_image=defined(ratio(fp, len(evaluation.aligned.truth.images.keys))),
+        FP_per_image=defined(ratio(totals["FP"], n_images)),
     )
 
 
@@ -86,13 +91,7 @@ class Part(Record, frozen=True, kw_only=True):
         """Return the slice's figures as a result holds them."""
         totals = self.counts_by_class().total()
         n_images = len(self.evaluation.aligned.truth.images.keys if self.images is None else self.images)
-        row: Slice = {
-            "name": name,
-            "objects": totals["TP"] + totals["FN"],
-            "metrics": as_metrics(self.evaluation.metrics),
-            **totals,
-            "FP_per_image": defined(ratio(totals["FP"], n_images)),
-        }
+        row = _row(name, self.evaluation.metrics, totals, n_images)
         if self.images is not None:
             row["images"] = n_images
         return row

@@ -1,8 +1,9 @@
 """Read ``--groups``: a table with a row for each image, or a mapping from each group's name to its images."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
@@ -19,6 +20,8 @@ from detmap.settings import parsing
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_Name = TypeVar("_Name")
 
 _PARQUET_START = b"PAR1"
 _VAGUE_IMAGE_COLUMNS = ("id", "name")  # they name the image only in a table where nothing else does
@@ -42,7 +45,7 @@ def read_groups(path: str) -> Grouping:
         return _from_csv(text, path)
 
 
-def from_mapping(groups: Mapping[object, object], origin: str = "--groups") -> NamedGroups:
+def from_mapping(groups: Mapping[_Name, object], origin: str = "--groups") -> NamedGroups:
     """Copy a mapping from each group's name to its images."""
     return NamedGroups(origin=origin, images={str(name): parsing.items(images) for name, images in groups.items()})
 
@@ -56,7 +59,7 @@ def from_arrow(table: "pa.Table", origin: str) -> Metadata:
 def _from_json(text: str, path: str) -> NamedGroups:
     """Read an object that lists the images of each group."""
     try:
-        return from_mapping(msgspec.json.decode(text, type=dict[object, list[Id]]), path)
+        return from_mapping(msgspec.json.decode(text, type=dict[str, list[Id]]), path)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}. Map each group's name to a list of images.") from None
 
@@ -114,7 +117,7 @@ def _from_columns(titles: Sequence[str], columns: Sequence[Sequence[object]], or
 
     images = [["/".join(map(_key_text, cells)) for cells in zip(*(by_title[title] for title in way))] for way in ways]
     naming_alone = {way[0] for way in ways if len(way) == 1}
-    fields = {title: cells for title, cells in by_title.items() if title not in naming_alone}
+    fields = {title: map(_composed, cells) for title, cells in by_title.items() if title not in naming_alone}
     if not fields:
         raise InputError(f"{origin}: it only names images. Add a column to slice by, as in image,weather.")
     split_titles = [title_of[name] for name in usual.SPLIT if name in title_of]
@@ -133,6 +136,11 @@ def _by_title(titles: Sequence[str], columns: Sequence[Sequence[object]], origin
             raise InputError(f"{origin}: two columns are named {quote(title)}. Rename or remove one.")
         by_title[title] = cells
     return by_title
+
+
+def _composed(cell: object) -> object:
+    """Spell the accents of a text in one way, so that values which look the same are one slice."""
+    return unicodedata.normalize("NFC", cell) if isinstance(cell, str) else cell
 
 
 def _key_text(cell: object) -> str:
