@@ -102,6 +102,14 @@ def test_classes_that_the_labels_lack_fold_into_a_sentence():
     ) in markdown
 
 
+def test_without_scores_such_classes_fold_too():
+    truth = detmap.GroundTruth([0], ["cat"], [BOX])
+    answers = detmap.GroundTruth([0, 0], ["cat", "dog"], [BOX, [20, 20, 30, 30]])
+    markdown = detmap.evaluate(truth, answers, no_scores=True).to_markdown()
+    assert "| dog |" not in markdown
+    assert "with 1 FP (dog 1). That lowers precision from 1.000 to 0.500.\n" in markdown
+
+
 def test_only_one_figure_is_called_accuracy():
     lines = str(with_unlabelled_classes()).splitlines()
     assert sum("accuracy" in line for line in lines) == 1

@@ -9,7 +9,7 @@ from detmap.metrics.schema import Summary
 from detmap.metrics.unscored import FIGURES
 from detmap.reports import explanation
 from detmap.reports.layout import Block, Heading, Table, figure
-from detmap.reports.sections import TALLY_COLUMNS, figure_cells
+from detmap.reports.sections import TALLY_COLUMNS, figure_cells, unlabelled_class_blocks
 from detmap.reports.slices import slice_blocks
 
 MAX_CLASSES_IN_MATRIX = 12  # with more, the matrix does not fit a terminal
@@ -29,6 +29,7 @@ def unscored_blocks(result: Summary) -> Iterator[Block]:
     yield NO_SCORES
     yield from _interval_blocks(result)
     yield from _class_blocks(result)
+    yield from unlabelled_class_blocks(result)
     yield from matrix_blocks(result)
     if "slices" in result:
         yield from explanation.operating_error_blocks(result)
@@ -50,9 +51,9 @@ def _interval_blocks(result: Summary) -> Iterator[Block]:
 
 
 def _class_blocks(result: Summary) -> Iterator[Block]:
-    """Give the outcomes, the rates and the mean IoU of all classes together, and of each that is in use."""
+    """Give the outcomes, the rates and the mean IoU of all classes together, and of each that has objects."""
     subjects: list[tuple[str, Mapping[str, object]]] = [("(all)", result["operating_point"])]
-    subjects += [(row["name"], row) for row in result["per_class"] if row["objects"] or row["FP"]]
+    subjects += [(row["name"], row) for row in result["per_class"] if row["objects"]]
     yield Heading(text="Classes")
     yield Table(
         header=["class", *UNSCORED_COLUMNS],

@@ -6,8 +6,9 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from detmap._base.limits import ANY_AREA
 from detmap.errors import count
+from detmap.metrics.counts import tally
 from detmap.metrics.documents import by_name
-from detmap.metrics.schema import GateRow, Input, ProtocolRules, TruthCounts
+from detmap.metrics.schema import GateRow, Input, ProtocolRules, Summary, TruthCounts
 from detmap.metrics.summary import metrics_of_result
 from detmap.reports.layout import Block, Heading, figure
 from detmap.settings.signature import iou_span
@@ -19,6 +20,7 @@ TALLY_COLUMNS = OUTCOME_COLUMNS + RATE_COLUMNS
 
 MAX_HEADLINE_THRESHOLDS = 3  # as many as fit on a line beside mAP
 MAX_FAILURES_FIRST = 5  # more would push the scores off the screen
+MAX_UNLABELLED_NAMED = 3  # of the classes that the labels lack
 _QUOTED_METRICS = ("mAP50", "mAP75")
 
 # The names of a CSV file's columns, and its rows.
@@ -108,6 +110,27 @@ def _describe_names(names: str | None) -> str:
     if names.startswith("/dev/"):  # the last part of a pipe's path is a bare number
         return f"names from {names}"
     return f"names from {os.path.basename(names)}"
+
+
+def unlabelled_class_blocks(result: Summary) -> Iterator[Block]:
+    """Fold the classes that are reported but have no objects into a sentence on what they cost in precision."""
+    classes = [row for row in result["per_class"] if row["FP"] and not row["objects"]]
+    if not classes:
+        return
+    classes.sort(key=lambda row: -row["FP"])
+    names = ", ".join(f"{row['name']} {row['FP']:,}" for row in classes[:MAX_UNLABELLED_NAMED])
+    if len(classes) > MAX_UNLABELLED_NAMED:
+        names += ", ..."
+    n_fp = sum(row["FP"] for row in classes)
+    lack = "that the labels lack or ignore" if result["counts"]["ignored"] else "that the labels lack"
+    sentence = f"Not listed: {count(len(classes), 'class')} {lack}, with {n_fp:,} FP ({names})."
+
+    point = result["operating_point"]
+    without = tally(tp=point["TP"], fp=point["FP"] - n_fp, fn=point["FN"])["precision"]
+    if without:
+        sentence += f" That lowers precision from {figure(without)} to {figure(point['precision'])}"
+        sentence += "." if result["protocol"]["no_scores"] else ", and not mAP."
+    yield sentence
 
 
 def failure_blocks(messages: Sequence[str]) -> Iterator[Block]:

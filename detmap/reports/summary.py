@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from detmap._phrasing import for_the_caller
 from detmap.data.geometry import GEOMETRIES
-from detmap.errors import count
-from detmap.metrics.counts import tally
 from detmap.metrics.documents import by_name
 from detmap.metrics.schema import ClassRow, Summary
 from detmap.metrics.summary import metrics_of_result
@@ -21,6 +19,7 @@ from detmap.reports.sections import (
     gate_blocks,
     headline_metrics,
     narrowing_lines,
+    unlabelled_class_blocks,
 )
 from detmap.settings.parsing import threshold_name
 
@@ -30,7 +29,6 @@ CLASS_COLUMNS = ("objects", "AP", *TALLY_COLUMNS)
 MAX_CLASSES_LISTED = 100
 N_BEST_CLASSES = 10
 N_WORST_CLASSES = 20
-MAX_UNLABELLED_NAMED = 3  # of the classes that the labels lack
 
 
 def blocks(result: Summary, *, all_classes: bool = False) -> list[Block]:
@@ -46,7 +44,7 @@ def blocks(result: Summary, *, all_classes: bool = False) -> list[Block]:
     parts += _operating_point_blocks(result)
     parts += _image_level_blocks(result)
     parts += _class_blocks(result, all_classes=all_classes)
-    parts += _unlabelled_class_blocks(result)
+    parts += unlabelled_class_blocks(result)
     if "errors" in result:
         parts += explanation.blocks(result)
     parts += gate_blocks(result.get("gates", []))
@@ -197,26 +195,6 @@ def _class_rows(classes: Sequence[ClassRow], columns: Sequence[str]) -> list[lis
             cells[columns.index("score")] = score_text(row["score"])
         rows.append([row["name"], *cells])
     return rows
-
-
-def _unlabelled_class_blocks(result: Summary) -> Iterator[Block]:
-    """Fold the classes that are reported but have no objects into a sentence on what they cost in precision."""
-    classes = [row for row in result["per_class"] if row["FP"] and not row["objects"]]
-    if not classes:
-        return
-    classes.sort(key=lambda row: -row["FP"])
-    names = ", ".join(f"{row['name']} {row['FP']:,}" for row in classes[:MAX_UNLABELLED_NAMED])
-    if len(classes) > MAX_UNLABELLED_NAMED:
-        names += ", ..."
-    n_fp = sum(row["FP"] for row in classes)
-    lack = "that the labels lack or ignore" if result["counts"]["ignored"] else "that the labels lack"
-    sentence = f"Not listed: {count(len(classes), 'class')} {lack}, with {n_fp:,} FP ({names})."
-
-    point = result["operating_point"]
-    without = tally(tp=point["TP"], fp=point["FP"] - n_fp, fn=point["FN"])["precision"]
-    if without:
-        sentence += f" That lowers precision from {figure(without)} to {figure(point['precision'])}, and not mAP."
-    yield sentence
 
 
 def csv_table(result: Summary) -> CsvTable:
