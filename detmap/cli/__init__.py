@@ -135,7 +135,7 @@ def _finish(result: detmap.Result | detmap.Comparison, options: Options) -> None
         for notice in result.notices:
             say("notice", notice.message)
         if options.outputs.save_thresholds:
-            say("saved", "a threshold for each class. The summary is not at those: for that, give the file to --score.")
+            say("saved", "a threshold for each class. For a summary at those thresholds, give the file to --score.")
     for gate in result.gates:
         if not gate.passed:
             say("gate failed", gate.message)
