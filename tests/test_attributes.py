@@ -67,6 +67,11 @@ def test_coco_has_nested_attributes_and_further_keys(tmp_path):
     }
 
 
+def test_a_coco_attribute_may_be_nested_in_some_records_only():
+    truth = coco({"attributes": {"pose": "left", "rotation": 0.0}, "pose": "old"}, {"pose": "right"})
+    assert attributes_of(truth) == {"pose": ["left", "right"], "iscrowd": [0, 0]}
+
+
 def test_a_table_has_its_left_over_columns(tmp_path):
     path = tmp_path / "gt.csv"
     path.write_text(

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
+from itertools import chain
 from typing import Self
 
 import msgspec
@@ -40,11 +41,11 @@ class Attributes(Record, frozen=True, kw_only=True):
     @classmethod
     def of_records(cls, records: Sequence[Fields]) -> Self:
         """Make the columns from a mapping for each row. A mapping within it gives fields such as ``extra.pose``."""
-        columns: dict[str, Array] = defaultdict(lambda: np.full(len(records), None, object))
-        for row, record in enumerate(records):
-            for field, value in _flat_items(record):
-                columns[field][row] = value
-        return cls(n_rows=len(records), columns=dict(columns))
+        fields = dict.fromkeys(chain.from_iterable(records))
+        columns = {}
+        for field in fields:
+            columns |= _flat_columns(field, [record.get(field) for record in records])
+        return cls(n_rows=len(records), columns=columns)
 
     @classmethod
     def of_columns(cls, columns: Mapping[str, Iterable[object]], n_rows: int) -> Self:
@@ -86,10 +87,7 @@ class Attributes(Record, frozen=True, kw_only=True):
 
     def names(self, field: str) -> list[tuple[str, ...]]:
         """Name each row's values of a field, as `value_name` does. A list of tags gives a row several names."""
-        names_of_text = cache(_value_names)  # a field has few values, and reading each row's text anew is slow
-        return [
-            names_of_text(value) if isinstance(value, str) else _value_names(value) for value in self.values_of(field)
-        ]
+        return list(map(_value_names, self.values_of(field)))
 
     def rows_by_name(self, field: str) -> dict[str, Ints]:
         """Return the rows that have each value of a field, by its name, in the order of first use."""
@@ -168,20 +166,32 @@ def value_name(value: object) -> str:
 
 def _value_names(value: object) -> tuple[str, ...]:
     """Name a value, or each of a list of them once."""
-    if isinstance(value, str):
-        value = value_of_text(value)
+    if isinstance(value, str | int | float | None):
+        return _names_of_single(value)
     if isinstance(value, list):
         return tuple(dict.fromkeys(map(value_name, value))) or (NO_VALUE,)
     return (value_name(value),)
 
 
-def _flat_items(record: Fields, prefix: str = "") -> Iterator[tuple[str, object]]:
-    """Yield the fields that have a value, and those of nested mappings under dotted names."""
-    for field, value in record.items():
-        if isinstance(value, dict):
-            yield from _flat_items(value, f"{prefix}{field}.")
-        elif value is not None and value != "":
-            yield f"{prefix}{field}", value
+@lru_cache(maxsize=4096, typed=True)  # most rows repeat a few values
+def _names_of_single(value: str | float | None) -> tuple[str, ...]:
+    """Name a number or a text, which may spell a list."""
+    meant = value_of_text(value) if isinstance(value, str) else value
+    return _value_names(meant) if isinstance(meant, list) else (value_name(meant),)
+
+
+def _flat_columns(field: str, values: list[object]) -> dict[str, Array]:
+    """Make a field's column unless it is blank, and a column with a dotted name for each key of its mappings."""
+    columns = {}
+    if dict in map(type, values):
+        nested = Attributes.of_records([value if isinstance(value, dict) else {} for value in values])
+        columns = {f"{field}.{key}": column for key, column in nested.columns.items()}
+        values = [None if isinstance(value, dict) else value for value in values]
+    if "" in values:
+        values = [None if value == "" else value for value in values]
+    if any(value is not None for value in values):
+        columns[field] = _column(values)
+    return columns
 
 
 def _column(values: Iterable[object]) -> Array:

@@ -126,10 +126,12 @@ class Images(Record, frozen=True, kw_only=True):
 
     def with_fields(self, fields: Iterable[Fields | None]) -> Self:
         """Return the table with what the input says of each image."""
+        import json  # unlike msgspec, it takes a file name that is not UTF-8
+
         records = [{**own, "id": key} for key, own in zip(self.keys, fields, strict=True) if own]
         if not records:
             return self
-        return self.replace(records=msgspec.json.encode(records, enc_hook=_as_json_value))
+        return self.replace(records=json.dumps(records, default=_as_json_value).encode())
 
     def title(self, index: int) -> str:
         """Return what to call an image in front of a user."""

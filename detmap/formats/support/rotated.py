@@ -13,4 +13,6 @@ def holding_rotated_boxes(source: Source, request: Request) -> Source:
 
 def is_angle(value: object) -> bool:
     """Tell whether an attribute called ``rotation`` is a number, and so is CVAT's turn of a box."""
-    return NUMBER.fullmatch(str(value).strip()) is not None
+    if isinstance(value, str):
+        return NUMBER.fullmatch(value.strip()) is not None
+    return type(value) in (int, float)
