@@ -160,6 +160,10 @@ def test_help_leads_with_examples_and_a_few_options(name, needed):
     assert f"\n  {needed} " not in "".join(groups)
 
 
+def test_an_option_of_another_command_says_whose_it_is():
+    assert "--max-drop. It applies to compare only." in command("evaluate", TRUTH, A, "--max-drop", "mAP=0.1").stderr
+
+
 @posix
 def test_input_from_a_pipe():
     run = command("evaluate", TRUTH, "/dev/stdin", "--json", "-", input=A.read_text())

@@ -120,7 +120,7 @@ def test_only_one_figure_is_called_accuracy():
 
 def test_the_summary_says_if_its_score_was_fitted_to_the_images():
     sides = SAMPLES / "truth.json", SAMPLES / "model_a.json"
-    assert "The score was chosen on these same images, for best F1." in str(detmap.evaluate(*sides))
+    assert "The score was chosen on these same images (goal: best F1)." in str(detmap.evaluate(*sides))
     assert "was chosen" not in str(detmap.evaluate(*sides, score=0.5))
     assert "was chosen" not in str(detmap.evaluate(*sides, score={"*": 0.5, "star": 0.2}))
 

@@ -141,7 +141,7 @@ def _operating_point_blocks(result: Summary) -> Iterator[Block]:
     yield f"{figure(point['FP_per_image'])} FP per image. Accuracy here is TP / (TP + FP + FN)."
     # Rates at a threshold that was fitted to the same images are higher than those of a deployed model.
     if point["score"] is not None and not point["chosen_by"].startswith("score"):
-        yield f"The score was chosen on these same images, for {point['chosen_by']}."
+        yield f"The score was chosen on these same images (goal: {point['chosen_by']})."
 
 
 def _image_level_blocks(result: Summary) -> Iterator[Block]:

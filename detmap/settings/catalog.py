@@ -123,6 +123,8 @@ def meant(name: str) -> str:
     word = name.lstrip("-").replace("-", "_").lower()
     if word in _FOREIGN:
         return _FOREIGN[word]
+    if word in ENTRIES and name == flag(word):  # another command's
+        return f"It applies to {', '.join(ENTRIES[word].entry_points)} only."
     near = get_close_matches(word, ENTRIES, n=1, cutoff=_TYPO_LIKENESS)
     if not near:
         return "The help lists the options."
