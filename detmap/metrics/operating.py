@@ -54,12 +54,12 @@ def describe_operating_point(
     n_images = len(matches.aligned.truth.images.keys)
     if score_threshold is not None and not np.isfinite(score_threshold):
         score_threshold = None
-    return {  # type: ignore[typeddict-item]  # mypy fears that the tally could hold the optional mean_iou
+    return {
         "score": score_threshold,
         "by_class": isinstance(options.score, ClassScores),
         "chosen_by": _describe_goals(options),
         "iou": protocol.iou[protocol.operating_index],
-        **total,
+        **total,  # type: ignore[typeddict-item]  # it has no mean_iou, which mypy cannot rule out
         "FP_per_image": total["FP"] / n_images if n_images else None,
         "macro": by_class.macro_rates(),
         "image_level": _image_level(matches, shown),
