@@ -42,7 +42,7 @@ class Attributes(Record, frozen=True, kw_only=True):
     def of_records(cls, records: Sequence[Fields]) -> Self:
         """Make the columns from a mapping for each row. A mapping within it gives fields such as ``extra.pose``."""
         fields = dict.fromkeys(chain.from_iterable(records))
-        columns = {}
+        columns: dict[str, Array] = {}
         for field in fields:
             columns |= _flat_columns(field, [record.get(field) for record in records])
         return cls(n_rows=len(records), columns=columns)
