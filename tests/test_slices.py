@@ -121,6 +121,7 @@ def test_a_split_column_tells_namesakes_apart(tmp_path):
     ("text", "message"),
     [
         ("image,light\ncat.jpg,dim\n", "none of its images"),
+        ("image_id,file,light\n1,cat.jpg,dim\n", "none of its images"),
         ("light,wind\ndim,3\n", "no header with a column of images"),
         ("image,light,light\n1,dim,dim\n", "two columns are named 'light'"),
         ("image,light,wind\n1,dim,3\n1,sun,3\n", "has two rows"),

@@ -11,7 +11,7 @@ class Metadata(Record, frozen=True, kw_only=True):
 
     Attributes:
         origin: the path of its file, or else what a message calls it.
-        images: each way in which it names the images, the most trusted first, with (R,) an id or a file name.
+        images: each way in which it names the images, file names before ids, with (R,) an id or a file name.
         fields: its other columns.
         splits: (R,) the split of each row, if a column tells.
         split: the split that the user has chosen, if any.

@@ -15,16 +15,26 @@ from detmap.errors import InputError, first_few, quote
 
 def place_rows(table: Metadata, images: Images) -> Ints:
     """Return (R,) the position of each row's image, or -1 for a row of another split. Raise if all are."""
-    for names in table.images:
+    ways = _ways_to_try(table, images)
+    for names in ways:
         places = _place_by(names, table, images)
         if (places >= 0).any():
             return places
-    listed = first_few(table.images[0], EXAMPLE_IMAGES) or "it has no rows"
+    listed = first_few(ways[0], EXAMPLE_IMAGES) or "it has no rows"
     known = first_few(images.names or images.keys, EXAMPLE_IMAGES)
     raise InputError(
         f"{table.origin}: none of its images ({listed}) is in the ground truth ({known}). "
         "Give the table of this data set, with the ground truth's file names or ids."
     )
+
+
+def _ways_to_try(table: Metadata, images: Images) -> list[list[str]]:
+    """Order the table's columns of images by how surely they tell which image a row is about."""
+    if not images.names:
+        return table.images[::-1]
+    if images.numbered:
+        return table.images[:1]  # where the file names do not fit, the ids may be another split's, counted from 1 again
+    return table.images
 
 
 def _place_by(names: Sequence[str], table: Metadata, images: Images) -> Ints:

@@ -98,7 +98,7 @@ def _with_decimal_points(cells: list[str], header: Header) -> list[str]:
 
 def _image_columns(names: Sequence[str]) -> list[list[str]]:
     """List the ways to name an image, each as its columns. A frame goes with what holds it, as in a table of boxes."""
-    files = [[name] for name in usual.FILE if name in names]
+    files = [[name] for name in sorted(usual.FILE, key=usual.IMAGE_ID.__contains__) if name in names]  # ids last
     if files:
         return files
     frames = [name for name in usual.FRAME if name in names]
