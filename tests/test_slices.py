@@ -186,3 +186,13 @@ def test_a_slice_of_all_images_has_the_interval_of_the_whole():
     )
     model = next(model for model in comparison.models if model["name"] == "new")
     assert model["slices"]["groups"][0]["change"]["mAP"] == model["change"]["mAP"]
+
+
+@pytest.mark.parametrize(("saved_field", "changes"), [("day", [1 / 2, 0]), ("occluded", [None, None])])
+def test_a_saved_baseline_gives_changes_for_the_slices_that_it_holds(tmp_path, saved_field, changes):
+    truth, detections = paper_case()
+    saved = tmp_path / "old.json"
+    detmap.evaluate(truth, detections[:-1], slice_by=saved_field, score=0.5, json=saved, quiet=True)
+    comparison = detmap.compare(truth, {"old": saved, "new": detections}, slice_by="day", score=0.5, quiet=True)
+    assert [row["change"]["recall"]["value"] for row in comparison.models[0]["slices"]["day"]] == changes
+    assert ("lacks some of these slices" in str(comparison)) == (saved_field != "day")

@@ -11,6 +11,7 @@ from detmap.analysis.review import counts_by_image
 from detmap.analysis.slices import Narrower, Part
 from detmap.comparison import significance
 from detmap.comparison.changes import measure_change
+from detmap.comparison.saved import Saved
 from detmap.metrics import Evaluation
 from detmap.metrics.bootstrap import draw_images
 from detmap.metrics.counts import OutcomeCounts
@@ -24,9 +25,11 @@ MOST_TESTED = 24  # slices of one field: each costs its own resamples, and among
 class SliceMeter:
     """Measures models against the baseline on slices. Its changes are provisional until `judge` has seen them all."""
 
-    def __init__(self, runs: Mapping[str, Evaluation], baseline: str, *, resamples: int, seed: int) -> None:
-        """Prepare to measure the models that have match tables. The baseline need not be among them."""
-        self._narrowers = {name: Narrower(run) for name, run in runs.items()}
+    def __init__(self, models: Mapping[str, Evaluation | Saved], baseline: str, *, resamples: int, seed: int) -> None:
+        """Prepare to measure the models that have match tables. The baseline may be a saved result."""
+        self._narrowers = {name: Narrower(run) for name, run in models.items() if isinstance(run, Evaluation)}
+        saved = models[baseline]
+        self._saved_slices = saved.slices if isinstance(saved, Saved) else {}
         self._baseline = baseline
         self._resamples = resamples
         self._seed = seed
@@ -54,10 +57,11 @@ class SliceMeter:
 
         compared = {}
         for model, row in rows.items():
+            before = rows.get(self._baseline) or self._saved_row(slicing.field, row)
             changes = {
                 figure: measure_change(
                     value=figure_of(row, figure),
-                    baseline_value=figure_of(rows[self._baseline], figure) if self._baseline in rows else None,
+                    baseline_value=None if before is None else figure_of(before, figure),
                     draws=draws[model][figure] - draws[self._baseline][figure] if draws else None,
                     n_images=_count_telling_images(parts[model]),
                 )
@@ -65,6 +69,17 @@ class SliceMeter:
             }
             compared[model] = SliceChange(**row, change=changes)
         return compared
+
+    def _saved_row(self, field: str, row: Slice) -> Slice | None:
+        """Find the saved baseline's slice that has the name of a row, and as many images and objects."""
+        for saved in self._saved_slices.get(field, []):
+            if (saved["name"], saved.get("images"), saved["objects"]) == (
+                row["name"],
+                row.get("images"),
+                row["objects"],
+            ):
+                return saved
+        return None
 
     def _resample(self, parts: Mapping[str, Part]) -> dict[str, dict[str, Floats]]:
         """Score every model's slice on the draws of the whole comparison. Each model keeps its score threshold."""

@@ -82,7 +82,7 @@ class Study:
 
     def _add_slices(self, rows: list[ModelRow]) -> None:
         """Give each model that came with its detections its figures and changes by slice."""
-        meter = by_slice.SliceMeter(self.runs, self.baseline, resamples=self._resamples, seed=self._seed)
+        meter = by_slice.SliceMeter(self._models, self.baseline, resamples=self._resamples, seed=self._seed)
         slices = meter.measure(self._slicings)
         for row in rows:
             if row["name"] in slices:

@@ -166,8 +166,9 @@ def _slice_blocks(result: ComparisonResult, field: str, slices: list[SliceChange
         yield _change_table(rows, name_title=field, value_title=name)
     if not of_images:
         yield OF_OBJECTS
-    if not any("slices" in model for model in result["models"] if model["name"] == result["baseline"]):
-        yield "No changes by slice: they need the baseline's detections, not its saved result."
+    is_saved = not any("slices" in model for model in result["models"] if model["name"] == result["baseline"])
+    if is_saved and any(part["objects"] and part["change"]["recall"]["value"] is None for part in slices):
+        yield for_the_caller("The saved baseline lacks some of these slices. Save it with the same --slice-by.")
     elif result["bootstrap"] and len(slices) > MOST_TESTED:
         yield f"No intervals by {field}: it has more than {MOST_TESTED} slices."
 
