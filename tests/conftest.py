@@ -2,8 +2,14 @@
 
 import pytest
 from support import save
+from support.browser import chromium, open_page, page_faults  # noqa: F401 (fixtures)
 
 import detmap
+
+
+def pytest_collection_modifyitems(items):
+    """Run the browser's tests last. Playwright keeps a thread and an event loop, which would change other tests."""
+    items.sort(key=lambda item: "chromium" in item.fixturenames)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
-from support import SAMPLES, datasets, optional, save
+from support import SAMPLES, datasets, save
 
 import detmap
 
@@ -14,7 +14,6 @@ import detmap
 NAMES = ["=1+1", "</script><b>", "a|b", "[red]", "$x_1$", "$\\frac{$", "_under", "\x1b[2J"]
 PLOTS = ["class_ap", "confusion", "errors", "false_alarms", "map_by_iou", "pr_curves", "reliability", "score_curves"]
 BOX = [0, 0, 9, 9]
-QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 
 
 def evaluate_awkward_names(folder, **options):
@@ -107,33 +106,6 @@ def test_no_file_from_outside_the_image_folder_is_embedded(tmp_path):
     assert count_pictures() == 1
 
 
-@pytest.fixture
-def browse():
-    """Open a file in Chromium. The test fails on any console error, and on any request that leaves the file."""
-    playwright = optional("playwright.sync_api")
-    faults = []
-    with playwright.sync_playwright() as driver:
-        executable = shutil.which("chromium") or shutil.which("google-chrome")
-        browser = driver.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
-
-        def open_page(path, width=1280):
-            def check_request(request):
-                if request.url != path.as_uri() and not request.url.startswith("data:"):
-                    faults.append(request.url)
-
-            page = browser.new_page(viewport={"width": width, "height": 900})
-            page.on("console", lambda message: faults.append(message.text))
-            page.on("pageerror", lambda error: faults.append(error))
-            page.on("request", check_request)
-            page.goto(path.as_uri())
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            return page
-
-        yield open_page
-        browser.close()
-    assert faults == []
-
-
 def class_column(page):
     return page.locator("#classes td:nth-child(1)").all_inner_texts()
 
@@ -143,10 +115,10 @@ def sort_by(page, column):
 
 
 @pytest.mark.parametrize("width", [1280, 390])
-def test_the_report_sorts_filters_and_opens_an_image(width, browse, tmp_path):
+def test_the_report_sorts_filters_and_opens_an_image(width, open_page, tmp_path):
     report = tmp_path / "a.html"
     result = detmap.evaluate(SAMPLES / "truth.json", SAMPLES / "model_a.json", images=SAMPLES / "images", report=report)
-    page = browse(report, width)
+    page = open_page(report, width=width)
     assert page.locator(".tiles dd").first.inner_text() == f"{result.metrics['mAP']:.3f}"
     assert page.locator(".findings li").count() == 3
 
@@ -171,11 +143,11 @@ def test_the_report_sorts_filters_and_opens_an_image(width, browse, tmp_path):
     assert set(page.locator("#viewer td:nth-child(2)").all_inner_texts()) == {"star"}
 
 
-def test_the_comparison_shows_both_models_side_by_side(browse, tmp_path):
+def test_the_comparison_shows_both_models_side_by_side(open_page, tmp_path):
     paths = [SAMPLES / "model_a.json", SAMPLES / "model_b.json"]
     detmap.compare(SAMPLES / "truth.json", paths, resamples=100, report=tmp_path / "a.html", plots=tmp_path)
     assert (tmp_path / "changes.png").exists()
-    page = browse(tmp_path / "a.html")
+    page = open_page(tmp_path / "a.html")
     sort_by(page, "change")
     assert class_column(page)[0] == "star"
 
@@ -186,9 +158,9 @@ def test_the_comparison_shows_both_models_side_by_side(browse, tmp_path):
     assert "Name the image folder with images= " in page.inner_text("#image-count")
 
 
-def test_names_stay_text_in_the_page(browse, tmp_path):
+def test_names_stay_text_in_the_page(open_page, tmp_path):
     evaluate_awkward_names(tmp_path, report=tmp_path / "a.html")
-    page = browse(tmp_path / "a.html")
+    page = open_page(tmp_path / "a.html")
     assert class_column(page) == NAMES
     assert page.inner_text("h1") == "<i>.json"
-    assert page.locator("script").count() == 2
+    assert page.locator("script").count() == 4

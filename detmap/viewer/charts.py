@@ -1,4 +1,4 @@
-"""Prepare the data of the page's class table and charts. The script in ``templates/`` reads these types as JSON."""
+"""Prepare the data of the page's class table and charts. The scripts in ``static/`` read these types as JSON."""
 
 from typing import TypedDict
 

@@ -1,7 +1,7 @@
 """Write the HTML report: one file, with its data, styles, script and thumbnails inside."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -20,12 +20,9 @@ from detmap.reports.findings import findings
 from detmap.reports.layout import Block, figure
 from detmap.reports.sections import RATE_COLUMNS, describe_data, headline_metrics
 from detmap.reports.slices import slice_blocks
-from detmap.viewer import charts, gallery
+from detmap.viewer import assets, charts, gallery
 
 TEMPLATES = Path(__file__).with_name("templates")
-# Each kind is joined in this order. The scripts share one scope, and the last one starts the page.
-STYLE_SHEETS = ("page.css", "charts.css", "gallery.css")
-SCRIPTS = ("common.js", "charts.js", "classes.js", "gallery.js", "page.js")
 
 # As many as look balanced in the page's header and panels.
 MAX_MODELS_IN_TITLE = 4
@@ -34,7 +31,7 @@ MAX_PANEL_ROWS = 10
 MAX_CLASSES_WITH_THRESHOLDS = 12
 
 
-class ScriptData(TypedDict):
+class Figures(TypedDict):
     """What the script reads. Only a comparison has `changes`, and only one model's report the other optional keys."""
 
     table: charts.ClassTable
@@ -54,7 +51,7 @@ class Page(Record, frozen=True, kw_only=True):
         tiles: the name and the value of each large figure at the top.
         findings: the sentences under them.
         panels: sections of the text report, as HTML.
-        data: for the script.
+        figures: for the script.
     """
 
     title: str
@@ -62,14 +59,41 @@ class Page(Record, frozen=True, kw_only=True):
     tiles: list[tuple[str, str]]
     findings: list[str]
     panels: list[str]
-    data: ScriptData
+    figures: Figures
 
 
 def write_evaluation(analysis: Analysis, result: Summary, path: str | os.PathLike[str], images: str | None) -> None:
     """Write one model's report. `result` must hold the analysis, and `images` is the folder of the pictures."""
+    html = render_evaluation(analysis, result, images)
+    with writing(path) as file:
+        file.write(html)
+
+
+def write_comparison(study: Study, result: ComparisonResult, path: str | os.PathLike[str], images: str | None) -> None:
+    """Write the report of a comparison. `images` is the folder of the pictures."""
+    html = render_comparison(study, result, images)
+    with writing(path) as file:
+        file.write(html)
+
+
+def render_evaluation(analysis: Analysis, result: Summary, images: str | None, *, is_served: bool = False) -> str:
+    """Return one model's page. If it `is_served`, it asks its server for the pictures and the details."""
     if result["protocol"]["no_scores"]:
-        _write(_page_without_scores(analysis, result, images), result, path)
-        return
+        page = _page_without_scores(analysis, result, images)
+    else:
+        page = _evaluation_page(analysis, result, images)
+    source = {"isServed": is_served}
+    return _render(page, result, source, is_served=is_served)
+
+
+def render_comparison(study: Study, result: ComparisonResult, images: str | None, *, is_served: bool = False) -> str:
+    """Return the page of a comparison. If it `is_served`, it asks its server for the pictures and the details."""
+    source = {"isServed": is_served}
+    return _render(_comparison_page(study, result, images), result, source, is_served=is_served)
+
+
+def _evaluation_page(analysis: Analysis, result: Summary, images: str | None) -> Page:
+    """Lay out one model's report."""
     metrics = by_name(result["metrics"])
     point = by_name(result["operating_point"])
     tiles = [(name, figure(metrics[name])) for name in headline_metrics(result["protocol"], metrics)]
@@ -82,22 +106,21 @@ def write_evaluation(analysis: Analysis, result: Summary, path: str | os.PathLik
         slice_blocks(result),
         explanation.mistake_blocks(result, max_rows=MAX_PANEL_ROWS),
     ]
-    data = ScriptData(
+    figures = Figures(
         table=charts.class_table(result),
         cards=gallery.worst_cards(analysis, images),
         curves=charts.class_curves(analysis.evaluation),
         errors=charts.error_bars(result),
         reliability=[row for row in result["calibration"]["bins"] if row["count"]],
     )
-    page = Page(
+    return Page(
         title=Path(analysis.evaluation.aligned.detections.source.name).name,
         size_of_data=describe_data(result["counts"], result["counts"]["detections"]),
         tiles=tiles,
         findings=findings(result),
         panels=_panels(sections),
-        data=data,
+        figures=figures,
     )
-    _write(page, result, path)
 
 
 def _page_without_scores(analysis: Analysis, result: Summary, images: str | None) -> Page:
@@ -111,12 +134,12 @@ def _page_without_scores(analysis: Analysis, result: Summary, images: str | None
         tiles=[(name, figure(point[name])) for name in FIGURES],
         findings=[agreement.NO_SCORES],
         panels=_panels(sections),
-        data=ScriptData(table=table, cards=gallery.worst_cards(analysis, images)),
+        figures=Figures(table=table, cards=gallery.worst_cards(analysis, images)),
     )
 
 
-def write_comparison(study: Study, result: ComparisonResult, path: str | os.PathLike[str], images: str | None) -> None:
-    """Write the report of a comparison. `images` is the folder of the pictures."""
+def _comparison_page(study: Study, result: ComparisonResult, images: str | None) -> Page:
+    """Lay out the report of a comparison."""
     models = result["models"]
     title = " vs ".join(model["name"] for model in models[:MAX_MODELS_IN_TITLE])
     if len(models) > MAX_MODELS_IN_TITLE:
@@ -124,15 +147,14 @@ def write_comparison(study: Study, result: ComparisonResult, path: str | os.Path
     cards = []
     if result["baseline"] in study.runs:  # a saved result has no detections to draw
         cards = gallery.changed_cards(study.runs, result["baseline"], images)
-    page = Page(
+    return Page(
         title=title,
         size_of_data=describe_data(result["counts"]),
         tiles=[(f"mAP of {model['name']}", figure(model["metrics"]["mAP"])) for model in models[:MAX_MODEL_TILES]],
         findings=_comparison_findings(comparison.rivals(result)[0], result["baseline"]),
         panels=_panels([comparison.ranking_blocks(result)]),
-        data=ScriptData(table=charts.class_change_table(result), cards=cards, changes=charts.change_charts(result)),
+        figures=Figures(table=charts.class_change_table(result), cards=cards, changes=charts.change_charts(result)),
     )
-    _write(page, result, path)
 
 
 def _comparison_findings(model: ModelRow, baseline: str) -> list[str]:
@@ -171,25 +193,20 @@ def _panels(sections: Iterable[Iterable[Block]]) -> list[str]:
     return panels
 
 
-def _write(page: Page, result: Summary | ComparisonResult, path: str | os.PathLike[str]) -> None:
-    """Fill the template, and write it out."""
+def _render(page: Page, result: Summary | ComparisonResult, source: Mapping[str, object], *, is_served: bool) -> str:
+    """Fill the template. `source` is the JSON that ``source.js`` reads."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["score_text"] = layout.score_text
     environment.filters["for_the_caller"] = for_the_caller
-    html = environment.get_template("page.html").render(
+    return environment.get_template("page.html").render(
         page=page,
         result=result,
-        comparing="changes" in page.data,
-        style=_join_files(STYLE_SHEETS),
-        script=_join_files(SCRIPTS),
+        source=source,
+        is_served=is_served,
+        comparing="changes" in page.figures,
+        style=assets.style_sheet(),
+        import_map=assets.import_map(),
     )
-    with writing(path) as file:
-        file.write(html)
-
-
-def _join_files(names: Iterable[str]) -> str:
-    """Read some of the page's files as one text."""
-    return "\n".join((TEMPLATES / name).read_text("utf-8") for name in names)

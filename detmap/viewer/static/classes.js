@@ -1,5 +1,11 @@
 // The table of classes, which can be searched and sorted, and the curve of the chosen class.
 
+import { curveCaption, curveChart } from "./charts.js";
+import { byId, html } from "./dom.js";
+import { figures, hasCurves, isComparison } from "./figures.js";
+import { formatCount, formatSigned, isSure, UNDEFINED } from "./format.js";
+import { NO_FILTERS, setState } from "./state.js";
+
 const MAX_TABLE_ROWS = 1500; // holds all the classes of LVIS; many more would make typing lag
 const SMALLEST_P = 0.001; // the least that three decimals show
 
@@ -11,9 +17,9 @@ const SIGNED_COLUMNS = ["change", "low", "high"];
 const tableState = { sortColumn: null, ascending: true, chosenRow: null };
 
 // Build the table's header, and show its rows.
-function startTable() {
+export function startTable() {
   const header = html("tr");
-  for (const column of data.table.columns) {
+  for (const column of figures.table.columns) {
     const cell = html("th", { class: alignmentOf(column) }, html("button", {}, column));
     cell.addEventListener("click", () => sortBy(column));
     header.append(cell);
@@ -33,7 +39,7 @@ function sortBy(column) {
 // Show the rows that match the search, in the chosen order.
 function showTable() {
   const query = byId("search").value.trim().toLowerCase();
-  const allRows = [...data.table.rows.keys()];
+  const allRows = [...figures.table.rows.keys()];
   const matching = allRows.filter((row) => valueAt(row, "class").toLowerCase().includes(query));
   if (tableState.sortColumn !== null) {
     matching.sort(compareRows);
@@ -54,7 +60,7 @@ function showTable() {
 
 // Look up a value by the position of its row and the name of its column.
 function valueAt(row, column) {
-  return data.table.rows[row][data.table.columns.indexOf(column)];
+  return figures.table.rows[row][figures.table.columns.indexOf(column)];
 }
 
 // Order two rows by the chosen column. Undefined figures come last in either direction.
@@ -75,7 +81,7 @@ function compareRows(firstRow, secondRow) {
 function markSortColumn() {
   const cells = byId("classes").tHead.rows[0].cells;
   const order = tableState.ascending ? "ascending" : "descending";
-  for (const [position, column] of data.table.columns.entries()) {
+  for (const [position, column] of figures.table.columns.entries()) {
     cells[position].setAttribute("aria-sort", column === tableState.sortColumn ? order : "none");
   }
 }
@@ -89,7 +95,7 @@ function markChosenRow() {
 
 // Make one row of the table.
 function tableRow(row) {
-  const cells = data.table.columns.map((column) => tableCell(valueAt(row, column), column));
+  const cells = figures.table.columns.map((column) => tableCell(valueAt(row, column), column));
   const element = html("tr", { "data-row": row }, ...cells);
   if (hasCurves) {
     element.addEventListener("click", () => showCurve(row));
@@ -139,19 +145,20 @@ function formatCell(value, column) {
 }
 
 // Show the curves of one row's class, with a way to its errors if the gallery has any.
-function showCurve(row) {
+export function showCurve(row) {
   tableState.chosenRow = row;
   markChosenRow();
 
   const name = valueAt(row, "class");
-  const curves = data.curves.by_row[row];
+  const curves = figures.curves.by_row[row];
   const heading = html("h3", {}, `${name}: AP ${formatCell(valueAt(row, "AP"), "AP")}`);
   const chart = curveChart(curves, valueAt(row, "recall"), valueAt(row, "precision"));
   byId("curve").replaceChildren(heading, chart, curveCaption(chart, curves));
 
-  if (galleryHasClass(name)) {
-    const button = html("button", {}, "Show its errors");
-    button.addEventListener("click", () => jumpToClass(name));
-    byId("curve").append(button);
-  }
+  const button = html("button", {}, "Show its errors");
+  button.addEventListener("click", () => {
+    setState({ ...NO_FILTERS, class: name });
+    byId("images").scrollIntoView();
+  });
+  byId("curve").append(button);
 }

@@ -1,5 +1,9 @@
 // The charts: a class's curves, the kinds of error, reliability, and the differences between models.
 
+import { byId, html, svg } from "./dom.js";
+import { figures } from "./figures.js";
+import { formatCount, formatSigned, isSure } from "./format.js";
+
 // A chart over the unit square, in the units of its view box. The plot's origin is at left and bottom.
 const UNIT_CHART = { width: 400, height: 290, left: 46, bottom: 250, plotWidth: 340, plotHeight: 238 };
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
@@ -61,7 +65,7 @@ function pointedValue(chart, event) {
 }
 
 // Make the chart of one class: its curve at each IoU threshold, and a dot at its operating point.
-function curveChart(curves, recall, precision) {
+export function curveChart(curves, recall, precision) {
   const chart = unitChart("recall", "precision");
   for (const [position, curve] of curves.entries()) {
     const lastStep = curve.precision.length - 1;
@@ -75,11 +79,11 @@ function curveChart(curves, recall, precision) {
 }
 
 // Make the line under a class's chart. It explains the curves, or reads out the point under the pointer.
-function curveCaption(chart, curves) {
+export function curveCaption(chart, curves) {
   if (curves.length === 0) {
     return html("p", {}, "This class has no objects, so it has no curve.");
   }
-  const [solidIou, dashedIou] = data.curves.iou;
+  const [solidIou, dashedIou] = figures.curves.iou;
   let key = `Solid: IoU ${solidIou}.`;
   if (dashedIou !== undefined) {
     key += ` Dashed: IoU ${dashedIou}.`;
@@ -108,7 +112,7 @@ function describePoint(curve, iou, recall) {
 }
 
 // Show a bar for each kind of error. The costliest fills the panel's width.
-function showErrors(errors) {
+export function showErrors(errors) {
   const largestGain = Math.max(...errors.map((error) => error.gain));
   for (const error of errors) {
     const percent = largestGain > 0 ? (100 * error.gain) / largestGain : 0;
@@ -122,7 +126,7 @@ function showErrors(errors) {
 }
 
 // Show the precision in each bin of scores, beside the diagonal of a calibrated model.
-function showReliability(bins) {
+export function showReliability(bins) {
   const diagonal = [[0, 0], [1, 1]];
   const points = bins.map((bin) => [bin.score, bin.precision]);
   const chart = unitChart("score", "precision");
@@ -135,7 +139,7 @@ function showReliability(bins) {
 }
 
 // Show how one model's metrics differ from the baseline's.
-function showChanges({ title, changes }) {
+export function showChanges({ title, changes }) {
   const placeX = changeScale(changes);
   const plotHeight = CHANGE_CHART.rowHeight * changes.length;
   const chart = emptyChart(CHANGE_CHART.width, plotHeight + CHANGE_CHART.axisHeight, title);

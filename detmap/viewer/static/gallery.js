@@ -1,6 +1,10 @@
 // The gallery of images with their shapes, its filters, and the large view of one image.
 // Cards, panels and shapes are as viewer/gallery.py declares them.
 
+import { byId, html, svg } from "./dom.js";
+import { figures } from "./figures.js";
+import { onChange } from "./state.js";
+
 const CARDS_AT_FIRST = 12; // three or four rows
 
 // In the order of the legend. A status is also the name of the class that colours its shapes.
@@ -16,14 +20,18 @@ const STATUS_NAMES = {
 const LABELS_ACROSS = 48; // the longer side of an image is this many times the height of a label
 
 // Fill the filters and the legend, connect the buttons, and show the first cards.
-function startGallery() {
-  const shapes = data.cards.flatMap(shapesOf);
+export function startGallery() {
+  const shapes = figures.cards.flatMap(shapesOf);
   const filterable = shapes.filter((shape) => filterKindOf(shape) !== null);
   startFilter(byId("by-class"), filterable.map((shape) => shape.name));
   startFilter(byId("by-kind"), filterable.map(filterKindOf));
   showLegend(shapes);
   byId("more").addEventListener("click", () => showGallery(Infinity));
   startViewer();
+  onChange((state) => {
+    byId("by-class").value = state.class ?? "";
+    showGallery();
+  });
   showGallery();
 }
 
@@ -90,21 +98,9 @@ function matchesFilters(shape) {
   return kind !== null && classMatches && kindMatches;
 }
 
-// Tell whether any card has an error of a class.
-function galleryHasClass(name) {
-  return [...byId("by-class").options].some((option) => option.value === name);
-}
-
-// Filter the gallery by a class, and scroll to it.
-function jumpToClass(name) {
-  byId("by-class").value = name;
-  showGallery();
-  byId("images").scrollIntoView();
-}
-
 // Show the first cards that match the filters.
 function showGallery(maxCards = CARDS_AT_FIRST) {
-  const matching = data.cards.filter((card) => shapesOf(card).some(matchesFilters));
+  const matching = figures.cards.filter((card) => shapesOf(card).some(matchesFilters));
   const shown = matching.slice(0, maxCards);
   byId("gallery").replaceChildren(...shown.map(cardButton));
   byId("more").hidden = shown.length === matching.length;
@@ -113,11 +109,11 @@ function showGallery(maxCards = CARDS_AT_FIRST) {
 
 // Say how many images match, and how to get pictures if there are none.
 function describeGallery(matchCount) {
-  if (data.cards.length === 0) {
+  if (figures.cards.length === 0) {
     return "There is no image to show.";
   }
-  const sentence = `${matchCount} of the ${data.cards.length} images in this report match.`;
-  if (data.cards.some((card) => card.picture)) {
+  const sentence = `${matchCount} of the ${figures.cards.length} images in this report match.`;
+  if (figures.cards.some((card) => card.picture)) {
     return sentence;
   }
   return `${sentence} ${byId("image-count").dataset.hintForPictures}`;
