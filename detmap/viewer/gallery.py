@@ -13,10 +13,12 @@ from detmap.comparison.differences import gained_and_lost
 from detmap.data import DetectionRows, Images, Rows
 from detmap.data.boxes import to_xyxy
 from detmap.metrics import Evaluation
+from detmap.viewer.pictures import Pictures
 from detmap.viewer.thumbnails import Thumbnail, make_thumbnails
 
 # These limits keep the file small enough to send, and the page quick to draw.
 MAX_CARDS = 120
+PICTURE_BYTES = 6_000_000
 N_WORST_OVERALL = 36
 N_WORST_FOR_EACH_KIND = 4
 N_CHANGED_IN_ALL = 48  # shared among the models of a comparison
@@ -194,7 +196,7 @@ def _shapes(
 
 def _with_pictures(drawings: Sequence[_Drawing], images: Images, folder: str | None) -> list[Card]:
     """Give each drawing its image's name, size and thumbnail."""
-    thumbnails = make_thumbnails(images, [drawing.image for drawing in drawings], folder)
+    thumbnails = make_thumbnails(Pictures(images, folder), [drawing.image for drawing in drawings], PICTURE_BYTES)
     cards = []
     for drawing, thumbnail in zip(drawings, thumbnails):
         card = Card(
