@@ -287,7 +287,7 @@ def test_many_ignored_objects_neither_make_nor_hide_a_mix_up(option):
 def test_a_config_file_and_the_signature(scene, tmp_path):
     text = "only-area = [1000, inf]\nonly-region = [[0, 0], [120, 0], [0, 120], [0, 0]]\nignore = {occluded = true}\n"
     result = evaluate(*scene, config=save(tmp_path / "detmap.toml", text))
-    assert "|only-area:1000:inf|only-region:0,0;120,0;0,120|ignore:occluded=true|" in result.signature
+    assert "|only-area:1000:inf|only-region:0,0;120,0;0,120|ignore:occluded=1|" in result.signature
     same = evaluate(*scene, only_area=(1000, math.inf), only_region=TRIANGLE, ignore="occluded=True")
     assert same.signature == result.signature
     json.dumps(result.to_dict(), allow_nan=False)

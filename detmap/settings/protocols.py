@@ -8,7 +8,7 @@ import numpy as np
 from detmap._base import kernels, limits
 from detmap._base.records import Record
 from detmap.data.geometry import DEFAULT_GEOMETRY, GEOMETRIES
-from detmap.settings.signature import signature_of
+from detmap.settings.signature import in_one_spelling, signature_of
 
 Point = tuple[float, float]
 
@@ -212,6 +212,9 @@ class Protocol(Record, frozen=True, kw_only=True):
         """List the rules in which a saved `to_dict` differs. One that it lacks counts as the default."""
         ours = self.to_dict()
         theirs = {**Protocol(name=self.name).to_dict(), **saved}
+        for rules in (ours, theirs):
+            if isinstance(conditions := rules["ignore"], list):
+                rules["ignore"] = in_one_spelling(map(str, conditions))
         return [rule for rule, value in theirs.items() if ours.get(rule) != value]
 
 

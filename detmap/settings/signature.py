@@ -1,7 +1,7 @@
 """The signature: one line with every setting that affects a score."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from detmap.settings.protocols import Protocol
 
 _MAIN_RULES = ("name", "iou_type", "iou", "interpolation", "max_detections")  # these open every signature
+_AS_NUMBER = {"true": "1", "false": "0"}
 _LONGEST_LIST = 40  # characters. A longer one would bury the other settings
 _USUAL_IOU_STEP = 0.05  # COCO's, which goes without saying
 _ROUNDING = 1e-12  # the steps of a linspace differ by less
@@ -42,6 +43,12 @@ def brief(values: Sequence[str], separator: str = ",") -> str:
     return f"{len(values)}#{digest:08x}"
 
 
+def in_one_spelling(conditions: Iterable[str]) -> list[str]:
+    """Write true as 1 and false as 0 in the conditions of ``--ignore``, since they choose the same objects."""
+    parts = [condition.partition("=") for condition in conditions]
+    return sorted({f"{field}={_AS_NUMBER.get(value, value)}" for field, _, value in parts})
+
+
 def _own_spellings(protocol: "Protocol") -> dict[str, str]:
     """Spell the rules that users set themselves, in the order in which they show."""
     ranges = [f"{area.name}={area.low:.12g}:{area.high:.12g}" for area in protocol.area_ranges if area.is_limited]
@@ -58,7 +65,7 @@ def _own_spellings(protocol: "Protocol") -> dict[str, str]:
         "detections_class_map": f"detections-map:{protocol.detections_class_map}",
         "only_area": f"only-area:{':'.join(area_ends)}",
         "only_region": f"only-region:{brief(corners, ';')}",
-        "ignore": f"ignore:{brief(protocol.ignore)}",
+        "ignore": f"ignore:{brief(in_one_spelling(protocol.ignore))}",
     }
 
 

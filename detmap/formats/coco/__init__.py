@@ -15,6 +15,7 @@ from detmap.formats.coco.shapes import Survey
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.request import Request
+from detmap.formats.support.scores import notices_of_truth_scores
 
 TRAITS = FormatTraits(name="coco", classes_are_ids=True, names_belong_to_ids=True)
 RESULTS_TRAITS = TRAITS.replace(name="coco-results", is_result_list=True)
@@ -86,7 +87,7 @@ def _source(path: str, records: RecordColumns, request: Request, traits: FormatT
         name=path,
         traits=traits,
         noun=record_noun(request),
-        notices=_turned_notices(path, survey, request),
+        notices=(*_turned_notices(path, survey, request), *notices_of_truth_scores(path, survey.unused_scores)),
         also_holds=next((geometry for geometry in holds if geometry != request.geometry), None),
         holds=holds,
         native="obb" if all_are_rotated else None,

@@ -18,6 +18,7 @@ from detmap.formats.coco.shapes import ShapeColumns, read_shapes
 from detmap.formats.support.json_blocks import BadValue, MissingKey
 from detmap.formats.support.json_decoding import Problem
 from detmap.formats.support.request import Request
+from detmap.formats.support.scores import numbers_among
 
 _FLAG_OF_KEY = {"iscrowd": CROWD, "ignore": DIFFICULT, "difficult": DIFFICULT}
 _GEOMETRY_OF_KEY = {"segmentation": "segm", "keypoints": "keypoints", "poly": "obb", "bbox": "bbox"}
@@ -85,7 +86,11 @@ class RecordReader:
             annotation_id = block.ids("id") if self._request.with_ids else None
             attributes = read_attributes(block, text) if self._request.with_attributes else None
             return columns.replace(
-                flags=_flags(block), areas=block.numbers("area"), annotation_id=annotation_id, attributes=attributes
+                flags=_flags(block),
+                areas=block.numbers("area"),
+                annotation_id=annotation_id,
+                attributes=attributes,
+                survey=shapes.survey.replace(unused_scores=_some_scores(block)),
             )
         names = {key: block.ids(key) for key in NAME_KEYS if self._fields.is_decoded(key)}
         return columns.replace(scores=block.numbers("score"), names=names)
@@ -170,6 +175,13 @@ def _flags(block: Block) -> Ints:
     if block.request.geometry == "keypoints":
         flags[block.numbers("num_keypoints") == 0] |= UNLABELLED
     return flags
+
+
+def _some_scores(block: Block) -> list[float]:
+    """Return two of the different scores that a block of annotations has, which is enough to show that they vary."""
+    if not block.fields.is_json_text("score"):
+        return []
+    return sorted(numbers_among(bytes(record.score).decode(errors="replace") for record in block.records))[:2]
 
 
 def _no_names(n_records: int) -> RawIds:

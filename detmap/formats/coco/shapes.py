@@ -27,12 +27,14 @@ class Survey(Record, frozen=True, kw_only=True):
         n_only_rotated: the records in blocks where each has corners and no `bbox`.
         n_turned: the boxes that CVAT turned, and that became the upright box around them.
         n_upright_as_rotated: the boxes of four numbers that were read as rotated ones.
+        unused_scores: a few of the scores that annotations have.
     """
 
     geometries: list[str] = msgspec.field(default_factory=list)
     n_only_rotated: int = 0
     n_turned: int = 0
     n_upright_as_rotated: int = 0
+    unused_scores: list[float] = msgspec.field(default_factory=list)
 
 
 class ShapeColumns(Record, frozen=True, kw_only=True):

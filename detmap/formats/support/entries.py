@@ -24,7 +24,8 @@ from detmap.formats.support.columns import ONLY_CLASS, Columns
 from detmap.formats.support.drawn import Drawing, DrawnObject, Size
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.json_documents import decode_document, decode_records, misfit_error, read_json_lines
-from detmap.formats.support.request import USE_TRUTH_SCORE, Request
+from detmap.formats.support.request import Request
+from detmap.formats.support.scores import notices_of_truth_scores
 from detmap.formats.support.stated_options import check_upright, with_class_names
 from detmap.formats.support.strokes import Stroke
 
@@ -273,7 +274,8 @@ class Entries:
         if all(item.label == "" for item in items):
             columns = columns.replace(label=pack([ONLY_CLASS] * len(items)))
         if self.request.is_truth:
-            columns = columns.with_notices(*_notices_of_scores(self.fileset.path, items))
+            scores = {item.score for item in items if item.score is not None}
+            columns = columns.with_notices(*notices_of_truth_scores(self.fileset.path, scores))
         return _with_own_names(columns, items, self.request)
 
 
@@ -284,17 +286,6 @@ def _with_open_layout(columns: Columns) -> Columns:
         return columns
     readings = tuple(Reading(box_format=each, boxes=boxes, scores=columns.scores) for each in box_formats_for(boxes))
     return columns.replace(box_format=readings[0].box_format, source=columns.source.replace(readings=readings))
-
-
-def _notices_of_scores(path: str, objects: list[Item]) -> list[Notice]:
-    """Say so if objects have a model's scores. One score for all is only a placeholder."""
-    if len({item.score for item in objects} - {None}) < 2:
-        return []
-    message = (
-        f"{path}: its objects have scores, as detections do, and each counts whatever its score. "
-        f"The ground truth comes first, then the detections. {USE_TRUTH_SCORE}"
-    )
-    return [Notice("truth-has-scores", message)]
 
 
 def _with_own_names(columns: Columns, items: list[Item], request: Request) -> Columns:

@@ -48,6 +48,7 @@ _DATASET_YAML = re.compile(r"data(set)?\.ya?ml", re.IGNORECASE)
 _GZIP_SUFFIX = re.compile(r"\.gz\Z", re.IGNORECASE)
 _TEXT_FILES_SAMPLED = 8  # a label file holds few lines, so one alone may not tell the format
 _MOST_BYTES_OF_A_CHARACTER = 4
+_WIDE_CHARACTERS = re.compile(rb"(?:[^\0]\0{1,3}){3}")  # ASCII, as UTF-16 and UTF-32 write it
 _CONTROL_CHARACTER = re.compile(rb"[\x01-\x08]")  # Latin text has none, in any encoding
 _PARQUET_MARK = re.compile(rb"PAR1[\0-\x1f]")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -233,6 +234,12 @@ def _check_not_foreign(path: str, start: bytes) -> None:
 def _zero_bytes_error(path: str, start: bytes) -> InputError:
     """Make the error for a file with zero bytes in it: text in UTF-16 or UTF-32, or no text at all."""
     looks_like_text = bool(start.strip(b"\0")) and not _CONTROL_CHARACTER.search(start)
-    if start.startswith(_UTF16_MARKS) or looks_like_text:
+    is_marked = start.startswith(_UTF16_MARKS)
+    if looks_like_text and not is_marked and not _WIDE_CHARACTERS.search(start):
+        line = start.count(b"\n", 0, start.index(b"\0")) + 1
+        return InputError(
+            f"{path}: line {line}: it has a NUL byte, as an interrupted write leaves. Write the file again."
+        )
+    if is_marked or looks_like_text:
         return InputError(f"{path}: {NOT_UTF8}")
     return InputError(f"{path}: this looks like binary data, not text. Give labels or detections as JSON, CSV or text.")

@@ -7,6 +7,7 @@ import pyarrow as pa
 from detmap._base.records import Record
 from detmap.errors import Notice, OtherSide
 from detmap.formats.support.flags import FLAGS
+from detmap.formats.support.scores import notices_of_truth_scores, numbers_among
 from detmap.formats.table import column_names as usual
 from detmap.formats.table.attributes import attribute_columns
 from detmap.formats.table.box_columns import BoxColumns, take_box, take_image_size
@@ -93,6 +94,8 @@ def _take_score(pool: ColumnPool) -> int | None:
         pool.take("confidence")
     score = pool.take_first(usual.SCORE, blank_too=True)
     if pool.request.is_truth:
+        if score is not None:
+            pool.notices += notices_of_truth_scores(pool.path, numbers_among(pool.cells_at(score)))
         return None
     if score is not None:
         return score

@@ -1,0 +1,65 @@
+"""Where the options for shipping a model meet each other, and inputs that were meant for one of them."""
+
+import pytest
+from support import codes, save
+
+import detmap
+from detmap.errors import InputError
+
+BOXES = ([0, 0, 10, 10], [20, 0, 10, 10], [40, 0, 10, 10], [60, 0, 10, 10])
+
+
+def truth_with(**fields):
+    """Make one image with four cats, and give them the values of each field in turn."""
+    annotations = [
+        {"id": row + 1, "image_id": 1, "category_id": 1, "bbox": box}
+        | {field: values[row] for field, values in fields.items()}
+        for row, box in enumerate(BOXES)
+    ]
+    images = [{"id": 1, "file_name": "a.jpg", "width": 100, "height": 100}]
+    return {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "cat"}]}
+
+
+def found(*scores):
+    """Find the first cats, one for each score."""
+    return [{"image_id": 1, "category_id": 1, "bbox": box, "score": score} for box, score in zip(BOXES, scores)]
+
+
+def test_ignoring_1_is_ignoring_true_also_for_a_saved_baseline():
+    truth = truth_with(occluded=[False, False, False, True])
+    saved = detmap.evaluate(truth, found(0.9, 0.8, 0.7), ignore="occluded=true", quiet=True).to_dict()
+    models = {"old": saved, "new": found(0.9, 0.8)}
+    comparison = detmap.compare(truth, models, ignore="occluded=1", max_drop="recall=0.5", quiet=True).to_dict()
+    assert comparison["signature"] == saved["signature"]
+    assert comparison["gates"][0]["value"] == pytest.approx(1 / 3)
+    with pytest.raises(InputError, match=r"other settings \(ignore\)"):
+        detmap.compare(truth, models, ignore="occluded=0", quiet=True)
+
+
+@pytest.mark.parametrize(
+    ("scores", "is_noticed"),
+    [([0.9, 0.4, 0.4, 0.4], True), ([1, 1.0, 1, 1], False), ([1, None, "none", 1], False)],
+)
+def test_ground_truth_with_scores_that_vary_points_to_truth_score(tmp_path, scores, is_noticed):
+    rows = [f"a.jpg,cat,{x},0,{x + 10},10,{score or ''}" for (x, *_), score in zip(BOXES, scores)]
+    table = save(tmp_path / "truth.csv", "\n".join(["image,class,xmin,ymin,xmax,ymax,score", *rows]))
+    detections = save(tmp_path / "found.csv", "image,class,xmin,ymin,xmax,ymax,score\na.jpg,cat,0,0,10,10,0.5")
+    for truth in (table, save(tmp_path / "truth.json", truth_with(score=scores))):
+        result = detmap.evaluate(truth, detections, quiet=True)
+        assert ("truth-has-scores" in codes(result)) == is_noticed
+        assert result.operating_point["FN"] == 3
+        if is_noticed:
+            chosen = detmap.evaluate(truth, detections, truth_score=0.5, quiet=True)
+            assert "truth-has-scores" not in codes(chosen)
+            assert chosen.operating_point["FN"] == 0
+            assert "truth-has-scores" not in codes(detmap.evaluate(truth_with(), truth, no_scores=True, quiet=True))
+
+
+def test_a_nul_byte_is_not_blamed_on_the_encoding(tmp_path):
+    text = "image,class,xmin,ymin,xmax,ymax\na.jpg,cat,0,0,10,10\n"
+    for damage in (b"a.jpg,c\0at,0,0,5,5\n", b"\0" * 100):
+        with pytest.raises(InputError, match=r"a\.csv: line 3: it has a NUL byte"):
+            detmap.read_ground_truth(save(tmp_path / "a.csv", text.encode() + damage))
+    for encoding in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        with pytest.raises(InputError, match="not UTF-8"):
+            detmap.read_ground_truth(save(tmp_path / "a.csv", text.encode(encoding)))
