@@ -63,3 +63,42 @@ def test_a_nul_byte_is_not_blamed_on_the_encoding(tmp_path):
     for encoding in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
         with pytest.raises(InputError, match="not UTF-8"):
             detmap.read_ground_truth(save(tmp_path / "a.csv", text.encode(encoding)))
+
+
+@pytest.mark.parametrize(("score", "change"), [(0.5, 0), (0.85, None)])
+def test_a_saved_baseline_gives_changes_in_rates_only_at_its_own_threshold(score, change):
+    truth = truth_with(pose=["front", "front", "rear", "rear"])
+    detections = found(0.9, 0.8, 0.7)
+    saved = detmap.evaluate(truth, detections, score=0.5, slice_by="pose", quiet=True).to_dict()
+    comparison = detmap.compare(truth, {"old": saved, "same": detections}, score=score, slice_by="pose", quiet=True)
+    same = next(model for model in comparison.to_dict()["models"] if model["name"] == "same")
+    front = same["slices"]["pose"][0]["change"]
+    assert front["mAP"]["value"] == 0
+    assert front["recall"]["value"] == change
+    assert front["precision"]["value"] == change
+    assert ("different-thresholds" in codes(comparison)) == (change is None)
+    assert "front" in str(comparison)
+
+
+@pytest.mark.parametrize(
+    ("options", "notices"),
+    [
+        ({"score": 0.75, "min_recall": 0.5, "max_fp_per_image": 0}, []),
+        ({"score": 0.75, "min_recall": 0.7}, ["goal-missed"]),
+        ({"score": {"cat": 0.75}, "min_recall": 0.7}, ["goal-missed"]),
+        ({"score": 50}, ["threshold-in-percent"]),
+        ({"score": {"cat": 50, "*": 0.2}}, ["threshold-in-percent"]),
+        ({"score": {"cat": 1.01}}, []),
+    ],
+)
+def test_a_stated_threshold_that_cannot_be_what_was_meant_is_noticed(options, notices):
+    result = detmap.evaluate(truth_with(), found(0.9, 0.8, 0.7), quiet=True, **options)
+    assert [code for code in codes(result) if code in ("goal-missed", "threshold-in-percent")] == notices
+
+
+def test_gates_without_scores_or_labels_speak_of_the_figures_that_there_are():
+    with pytest.raises(InputError, match="a slice has no mean_iou"):
+        detmap.evaluate(truth_with(), found(1), no_scores=True, fail_under="size=small:mean_iou=0.5", quiet=True)
+    options = {"truth_score": 0.5, "fail_over": "agreement.crossed=0", "quiet": True}
+    result = detmap.evaluate(found(0.9, 0.8, 0.7), found(0.9, 0.4, 0.3), **options)
+    assert result.gates[0].message == "agreement.crossed is 2, 2 above 0."

@@ -12,6 +12,7 @@ from detmap.analysis.slices import Narrower, Part
 from detmap.comparison import significance
 from detmap.comparison.changes import measure_change
 from detmap.comparison.saved import Saved
+from detmap.errors import Notice
 from detmap.metrics import Evaluation
 from detmap.metrics.bootstrap import draw_images
 from detmap.metrics.counts import OutcomeCounts
@@ -30,6 +31,7 @@ class SliceMeter:
         self._narrowers = {name: Narrower(run) for name, run in models.items() if isinstance(run, Evaluation)}
         saved = models[baseline]
         self._saved_slices = saved.slices if isinstance(saved, Saved) else {}
+        self._has_other_threshold = bool(threshold_notices(models, baseline))
         self._baseline = baseline
         self._resamples = resamples
         self._seed = seed
@@ -71,14 +73,17 @@ class SliceMeter:
         return compared
 
     def _saved_row(self, field: str, row: Slice) -> Slice | None:
-        """Find the saved baseline's slice that has the name of a row, and as many images and objects."""
+        """Find the saved baseline's slice that has the name of a row, and as many images and objects.
+
+        Rates at a threshold that was chosen otherwise are left out: a change in them would not be the model's.
+        """
         for saved in self._saved_slices.get(field, []):
             if (saved["name"], saved.get("images"), saved["objects"]) == (
                 row["name"],
                 row.get("images"),
                 row["objects"],
             ):
-                return saved
+                return {**saved, "recall": None, "precision": None} if self._has_other_threshold else saved
         return None
 
     def _resample(self, parts: Mapping[str, Part]) -> dict[str, dict[str, Floats]]:
@@ -100,6 +105,23 @@ class SliceMeter:
             outcomes = OutcomeCounts(tp=tp, fp=fp, fn=fn)
             draws[model] = {"mAP": mean_aps[model], "recall": outcomes.recall, "precision": outcomes.precision}
         return draws
+
+
+def threshold_notices(models: Mapping[str, Evaluation | Saved], baseline: str) -> list[Notice]:
+    """Say so if the baseline was saved with slices, and with another score threshold or goal than the runs have."""
+    saved = models[baseline]
+    if not isinstance(saved, Saved) or not saved.slices:
+        return []
+    run = next(model for model in models.values() if isinstance(model, Evaluation))
+    before = saved.operating_point.get("chosen_by")
+    now = run.operating_point.get("chosen_by")
+    if before == now:
+        return []
+    message = (
+        f"{saved.origin}: its slices were counted at another threshold ({before}, not {now}), so their recall and "
+        "precision are not compared. Use the same options, or evaluate the baseline again."
+    )
+    return [Notice("different-thresholds", message)]
 
 
 def figure_of(row: Slice, figure: str) -> float | None:

@@ -110,6 +110,8 @@ class Study:
         if 0 < self._resamples < significance.ENOUGH_DRAWS:
             message = f"{self._resamples} resamples are too few to call most differences. Raise --resamples to 1000."
             notices.append(Notice("few-resamples", message))
+        if self._slicings:
+            notices += by_slice.threshold_notices(self._models, self.baseline)
         for name, model in self._models.items():
             if isinstance(model, Saved):
                 notices += model.blind_spots(self._first)

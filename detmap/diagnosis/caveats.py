@@ -20,6 +20,7 @@ from detmap.settings.protocols import Protocol
 
 Check = Callable[[Evaluation], Notice | None]
 
+_LEAST_PERCENTAGE = 2  # a threshold just above 1 turns a class off on purpose
 _LEAST_SWAY = 0.005  # of mAP: less does not show in a rounded table
 _LOWEST_FILTER = 0.2  # tools that draw boxes filter at about 0.25, and a benchmark's results reach far lower
 _FEWEST_SCORES = 200  # fewer can all be high by chance
@@ -240,6 +241,42 @@ def unreachable_goal(evaluation: Evaluation) -> Notice | None:
     return Notice("unreachable-goal", message)
 
 
+def goal_missed(evaluation: Evaluation) -> Notice | None:
+    """Notice a goal that a stated threshold does not meet, since the goal may have been taken for a gate."""
+    goals = Goals.of(evaluation.options)
+    if evaluation.options.fixed_score is None or not goals.limits:
+        return None
+    point = evaluation.operating_point
+    is_met = (
+        (point["precision"] or 0) >= (goals.min_precision or 0)
+        and (point["recall"] or 0) >= (goals.min_recall or 0)
+        and (goals.max_fp_per_image is None or (point.get("FP_per_image") or 0) <= goals.max_fp_per_image)
+    )
+    if is_met:
+        return None
+    message = (
+        f"The threshold of --score does not give {goals.limits_in_words()}, and a goal does not move it. "
+        "To choose one by the goal, leave --score out. To fail a build, use --fail-under or --fail-over."
+    )
+    return Notice("goal-missed", message)
+
+
+def threshold_in_percent(evaluation: Evaluation) -> Notice | None:
+    """Notice a stated threshold that seems a percentage, where the scores are shares."""
+    scores = evaluation.aligned.detections.scores
+    if evaluation.options.fixed_score is None or not len(scores) or scores.max() > 1:
+        return None
+    by_class = evaluation.class_thresholds
+    highest = evaluation.score_threshold if by_class is None else np.nanmax(by_class)
+    if highest is None or highest < _LEAST_PERCENTAGE:
+        return None
+    message = (
+        f"--score: no detection can reach {highest:g}, as the highest score is {scores.max():.4g}. "
+        "For a percentage, write a share, such as 0.5 for 50%."
+    )
+    return Notice("threshold-in-percent", message)
+
+
 # These run on every evaluation, and their notices come in this order.
 CHECKS: tuple[Check, ...] = (
     nothing_counts,
@@ -252,6 +289,8 @@ CHECKS: tuple[Check, ...] = (
     empty_masks,
     mask_sizes.sized_by_mask,
     unreachable_goal,
+    goal_missed,
+    threshold_in_percent,
 )
 
 

@@ -12,6 +12,7 @@ from detmap.metrics.gate_parts import Part, Scored, Slices
 from detmap.metrics.gate_scopes import Every, Scope, parse_scope
 from detmap.metrics.per_class import ap_names
 from detmap.metrics.schema import Agreement
+from detmap.settings.parsing import COUNTS
 from detmap.settings.unscored import needs_scores
 
 _AT_OPERATING_POINT = ("precision", "recall", "F1", "accuracy", "TP", "FP", "FN", "FP_per_image")
@@ -19,7 +20,11 @@ _AT_OPERATING_POINT = ("precision", "recall", "F1", "accuracy", "TP", "FP", "FN"
 _MACRO_RATES = {"macro.precision": "precision", "macro.recall": "recall", "macro.F1": "F1"}
 _FALSE_ALARMS = ("FP", "FP_per_image")
 _MEAN_IOU = "mean_iou"  # the operating point and each class have it where there are no scores
+_WITHOUT_SCORES = (*_AT_OPERATING_POINT, *_MACRO_RATES, _MEAN_IOU)
 _AGREEMENT = {f"agreement.{key}": key for key in Agreement.__annotations__}
+_AGREEMENT_COUNTS = [
+    f"agreement.{key}" for key in ("pairs", "fell_below", "rose_above", "crossed", "vanished", "appeared")
+]
 _DISAGREEMENT = [name for name, key in _AGREEMENT.items() if key not in ("pairs", "mean_iou", "mean_score_difference")]
 _LOWER_IS_BETTER = (*_FALSE_ALARMS, "FN", "miss_rate", *_DISAGREEMENT)
 _SLICES_IN_MESSAGE = 30
@@ -104,6 +109,11 @@ class Subject(Record, frozen=True, kw_only=True):
         return self.key in _LOWER_IS_BETTER
 
     @property
+    def is_count(self) -> bool:
+        """Whether the figure's values are whole numbers."""
+        return self.key in COUNTS or self.key in _AGREEMENT_COUNTS
+
+    @property
     def needs_objects(self) -> bool:
         """Whether the figure says nothing where there are no objects. False alarms matter there too."""
         return self.key not in _FALSE_ALARMS
@@ -177,12 +187,16 @@ def _find_key(name: str, scope: Scope, evaluation: Evaluation) -> str:
     key = _spelling_of(name, keys)
     if key is None:
         key = _spelling_of(metric_names.translate(name, evaluation.protocol, of_one_class=of_one_class), keys)
+    if key is None and protocol.no_scores:
+        keys = [known for known in keys if known in _WITHOUT_SCORES]
+        if name.lower() == _MEAN_IOU:
+            raise InputError("a slice has no mean_iou. Gate on its precision, recall or F1.")
     if key is None:
         raise InputError(
             f"unknown metric {quote(name)}. {suggestion(name, keys)} "
             "For a class, write CLASS:AP, and for a slice FIELD=VALUE:mAP."
         )
-    if protocol.no_scores and key not in (*_AT_OPERATING_POINT, *_MACRO_RATES, _MEAN_IOU):
+    if protocol.no_scores and key not in _WITHOUT_SCORES:
         raise needs_scores(f"the gate on {name}")
     return key
 

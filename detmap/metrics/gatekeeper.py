@@ -12,7 +12,6 @@ from detmap.metrics.gate_limits import Limit
 from detmap.metrics.gate_parts import Model, Part, Slices, whole
 from detmap.metrics.gates import Gate
 from detmap.settings.options import GateOptions
-from detmap.settings.parsing import COUNTS
 
 
 class Gatekeeper:
@@ -57,9 +56,7 @@ class Gatekeeper:
         subject = parse_subject(metric, self._evaluation, self._slices)
         if option == "fail-under" and subject.lower_is_better:
             raise InputError(f"a lower {subject.key} is better, so this would fail the better model. Use --fail-over.")
-        limit = Limit(
-            option=option, bound=bound, lower_is_better=subject.lower_is_better, is_count=subject.key in COUNTS
-        )
+        limit = Limit(option=option, bound=bound, lower_is_better=subject.lower_is_better, is_count=subject.is_count)
         figures, left_out = self._figures_to_check(subject)
         measure = self._worsening if option == "max-drop" else self._value
         measured = [(subject.title(figure), measure(subject, figure)) for figure in figures]
