@@ -189,7 +189,7 @@ def test_a_comparison_holds_the_baselines_threshold_for_every_kind_of_gate():
     [
         ({"fail_under": "FP=3"}, "Use --fail-over|Use fail_over"),
         ({"fail_under": "scene=night:recall"}, "METRIC=VALUE"),
-        ({"fail_under": "scene=night:mean_iou=0.5", "no_scores": True, "score": None}, "unknown metric"),
+        ({"fail_under": "scene=night:mean_iou=0.5", "no_scores": True, "score": None}, "has no mean_iou"),
         ({"fail_over": "FP=-1"}, "below 0"),
         ({"fail_over": "recall=60"}, "not between 0 and 1"),
         ({"fail_under": "weather=rain:recall=0.5"}, "nothing has the field 'weather'.*'scene'.*'occluded'"),

@@ -102,3 +102,32 @@ def test_gates_without_scores_or_labels_speak_of_the_figures_that_there_are():
     options = {"truth_score": 0.5, "fail_over": "agreement.crossed=0", "quiet": True}
     result = detmap.evaluate(found(0.9, 0.8, 0.7), found(0.9, 0.4, 0.3), **options)
     assert result.gates[0].message == "agreement.crossed is 2, 2 above 0."
+
+
+def test_a_saved_baseline_serves_only_for_slices_with_the_same_members():
+    truth = truth_with(pose=["front", "front", "rear", "rear"])
+    detections = found(0.9, 0.8)
+    saved = detmap.evaluate(truth, detections, slice_by="pose", quiet=True).to_dict()
+    models = {"old": saved, "same": detections}
+    gate = {"max_drop": "pose=front:recall=0", "quiet": True}
+    truth["annotations"].reverse()
+    assert detmap.compare(truth, models, **gate).gates[0].passed
+
+    # The slices keep their sizes, and the same model would seem to lose half of its recall.
+    corrected = truth_with(pose=["front", "rear", "front", "rear"])
+    with pytest.raises(InputError, match="other objects or images in its slices by 'pose'"):
+        detmap.compare(corrected, models, **gate)
+    comparison = detmap.compare(corrected, models, slice_by="pose", max_drop="recall=0", quiet=True)
+    assert comparison.gates[0].passed
+    assert "other members" in " ".join(str(comparison).split())
+
+
+def test_images_that_swap_their_slices_are_other_members():
+    truth = truth_with(image_id=[1, 1, 2, 2])
+    truth["images"].append({"id": 2, "file_name": "b.jpg", "width": 100, "height": 100})
+    groups = {"day": ["a.jpg"], "night": ["b.jpg"]}
+    models = {"old": detmap.evaluate(truth, found(0.9), groups=groups, quiet=True).to_dict(), "same": found(0.9)}
+    gate = {"max_drop": "groups=day:recall=0", "quiet": True}
+    assert detmap.compare(truth, models, groups=groups, **gate).gates[0].passed
+    with pytest.raises(InputError, match="other objects or images"):
+        detmap.compare(truth, models, groups={"day": ["b.jpg"], "night": ["a.jpg"]}, **gate)

@@ -7,6 +7,7 @@ import numpy as np
 
 from detmap._base.records import Record
 from detmap.analysis.members import BY_SIZE, Slicer, Slicing
+from detmap.analysis.slice_digests import has_other_members
 from detmap.analysis.slices import Narrower
 from detmap.errors import InputError, quote
 from detmap.metrics import Evaluation
@@ -73,6 +74,12 @@ class GateSlices:
         if row["objects"] != n_objects or row.get("images", now.n_images) != now.n_images:
             raise InputError(
                 f"the saved result has other objects or images in the slice {quote(name)} by {quote(field)}. "
+                "Evaluate the baseline again."
+            )
+        truth = self._evaluation.aligned.truth
+        if field != BY_SIZE and has_other_members(truth, self._slicing(field), saved.digests.parts):
+            raise InputError(
+                f"the saved result has other objects or images in its slices by {quote(field)}. "
                 "Evaluate the baseline again."
             )
         point: OperatingPoint = {

@@ -8,6 +8,7 @@ from detmap._base import parallel
 from detmap._base.arrays import Floats, distinct
 from detmap.analysis.members import Slicing
 from detmap.analysis.review import counts_by_image
+from detmap.analysis.slice_digests import has_other_members
 from detmap.analysis.slices import Narrower, Part
 from detmap.comparison import significance
 from detmap.comparison.changes import measure_change
@@ -30,7 +31,8 @@ class SliceMeter:
         """Prepare to measure the models that have match tables. The baseline may be a saved result."""
         self._narrowers = {name: Narrower(run) for name, run in models.items() if isinstance(run, Evaluation)}
         saved = models[baseline]
-        self._saved_slices = saved.slices if isinstance(saved, Saved) else {}
+        self._saved = saved if isinstance(saved, Saved) else None
+        self._truth = next(run.aligned.truth for run in models.values() if isinstance(run, Evaluation))
         self._has_other_threshold = bool(threshold_notices(models, baseline))
         self._baseline = baseline
         self._resamples = resamples
@@ -47,9 +49,18 @@ class SliceMeter:
 
     def _of_field(self, slicing: Slicing) -> list[dict[str, SliceChange]]:
         """Return each slice's row for each model."""
-        return parallel.thread_map(lambda name: self._of_slice(slicing, name), list(slicing.members), "slicing")
+        saved_rows = self._saved_rows(slicing)
+        return parallel.thread_map(
+            lambda name: self._of_slice(slicing, name, saved_rows), list(slicing.members), "slicing"
+        )
 
-    def _of_slice(self, slicing: Slicing, name: str) -> dict[str, SliceChange]:
+    def _saved_rows(self, slicing: Slicing) -> list[Slice]:
+        """Return the saved baseline's slices by a field, unless they had other members."""
+        if self._saved is None or has_other_members(self._truth, slicing, self._saved.digests.parts):
+            return []
+        return self._saved.slices.get(slicing.field, [])
+
+    def _of_slice(self, slicing: Slicing, name: str, saved_rows: list[Slice]) -> dict[str, SliceChange]:
         """Return one slice's row for each model."""
         parts = {model: narrower.part(slicing, name) for model, narrower in self._narrowers.items()}
         rows = {model: part.to_row(name) for model, part in parts.items()}
@@ -59,7 +70,7 @@ class SliceMeter:
 
         compared = {}
         for model, row in rows.items():
-            before = rows.get(self._baseline) or self._saved_row(slicing.field, row)
+            before = rows.get(self._baseline) or self._saved_row(saved_rows, row)
             changes = {
                 figure: measure_change(
                     value=figure_of(row, figure),
@@ -72,12 +83,12 @@ class SliceMeter:
             compared[model] = SliceChange(**row, change=changes)
         return compared
 
-    def _saved_row(self, field: str, row: Slice) -> Slice | None:
+    def _saved_row(self, saved_rows: list[Slice], row: Slice) -> Slice | None:
         """Find the saved baseline's slice that has the name of a row, and as many images and objects.
 
         Rates at a threshold that was chosen otherwise are left out: a change in them would not be the model's.
         """
-        for saved in self._saved_slices.get(field, []):
+        for saved in saved_rows:
             if (saved["name"], saved.get("images"), saved["objects"]) == (
                 row["name"],
                 row.get("images"),

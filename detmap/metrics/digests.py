@@ -48,22 +48,22 @@ def digest_truth(truth: TruthRows, protocol: Protocol) -> Digests:
     # These show that a shape has changed, but not that two have swapped numbers. The part "shapes" shows that.
     pooled_numbers = [np.sort(numbers, axis=None) for shapes in truth.shapes for numbers in shapes.pooled()]
     names = (_image_ids(truth, images), _class_names(truth, labels))
-    objects = _digest(table[order].astype("<f8"), names, *pooled_numbers)
+    objects = digest(table[order].astype("<f8"), names, *pooled_numbers)
 
     lacks_area = np.isnan(_stated_areas(truth))
-    parts = {"shapes": _digest(truth.box_format, checksums[order].astype("<u4"), lacks_area[order])}
+    parts = {"shapes": digest(truth.box_format, checksums[order].astype("<u4"), lacks_area[order])}
     if truth.images.complete:
-        parts["image_list"] = _digest(sorted(str(key) for key in truth.images.keys))
+        parts["image_list"] = digest(sorted(str(key) for key in truth.images.keys))
     sizes = truth.images.sizes[images]
     if not np.isnan(sizes).any():
-        parts["image_sizes"] = _digest(sizes.astype("<f8"))
+        parts["image_sizes"] = digest(sizes.astype("<f8"))
     if protocol.federated:
         parts["image_labels"] = _digest_image_labels(truth)
     if protocol.benchmark.by_frequency:
         frequency = truth.classes.frequency or {}
-        parts["frequencies"] = _digest([frequency.get(truth.classes.keys[label]) for label in labels])
+        parts["frequencies"] = digest([frequency.get(truth.classes.keys[label]) for label in labels])
     if protocol.ignore:
-        parts["ignored"] = _digest(with_ignored_attributes(truth, protocol)[order])
+        parts["ignored"] = digest(with_ignored_attributes(truth, protocol)[order])
     return Digests(objects=objects, parts=parts)
 
 
@@ -92,10 +92,10 @@ def _shape_checksums(truth: TruthRows) -> Ints:
 def _digest_image_labels(truth: TruthRows) -> str:
     """Digest which classes were verified, or not labelled in full, in which image."""
     if truth.image_labels is None or not len(truth.image_labels):
-        return _digest()
+        return digest()
     image, label, status = truth.image_labels.T
     table = np.unique(np.column_stack([_renumbered(image), _renumbered(label), status]), axis=0)
-    return _digest(table.astype("<i8"), _image_ids(truth, distinct(image)), _class_names(truth, distinct(label)))
+    return digest(table.astype("<i8"), _image_ids(truth, distinct(image)), _class_names(truth, distinct(label)))
 
 
 def _renumbered(codes: Ints) -> Ints:
@@ -115,7 +115,7 @@ def _class_names(truth: TruthRows, labels: Ints) -> list[str]:
     return [titles[label] for label in labels]
 
 
-def _digest(*contents: object) -> str:
+def digest(*contents: object) -> str:
     """Hash arrays by their bytes, and anything else by how Python writes it."""
     digest = hashlib.sha256()
     for content in contents:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from detmap._base.records import Record
+from detmap.metrics.digests import Digests
 from detmap.metrics.documents import Figures
 from detmap.metrics.evaluation import Evaluation
 from detmap.metrics.false_alarms import log_average_miss_rate
@@ -37,6 +38,10 @@ class Stored(Scored, typing.Protocol):
     @property
     def slices(self) -> dict[str, list[Slice]]:
         """The slices that it was saved with, by field."""
+
+    @property
+    def digests(self) -> Digests:
+        """Those of the ground truth that it was scored on, and of its slices."""
 
 
 Model = Evaluation | Stored

@@ -168,7 +168,10 @@ def _slice_blocks(result: ComparisonResult, field: str, slices: list[SliceChange
         yield OF_OBJECTS
     is_saved = not any("slices" in model for model in result["models"] if model["name"] == result["baseline"])
     if is_saved and any(part["objects"] and part["change"]["mAP"]["value"] is None for part in slices):
-        yield for_the_caller("The saved baseline lacks some of these slices. Save it with the same --slice-by.")
+        yield for_the_caller(
+            "The saved baseline lacks some of these slices, or has other members in them. "
+            "Save it again with the same --slice-by."
+        )
     elif result["bootstrap"] and len(slices) > MOST_TESTED:
         yield f"No intervals by {field}: it has more than {MOST_TESTED} slices."
 

@@ -194,7 +194,12 @@ class Result(Reported, Plotted):
         """Return the JSON result."""
         from detmap.reports import evaluation
 
-        return evaluation.to_json_result(self._evaluation, self._extras)
+        result = evaluation.to_json_result(self._evaluation, self._extras)
+        if self._options.analysis.has_slices:
+            from detmap.analysis.slice_digests import digest_slicings
+
+            result["ground_truth_parts"] |= digest_slicings(self._evaluation.aligned.truth, self._analysis().slicings)
+        return result
 
     def save_csv(self, path: StrPath) -> None:
         """Write a CSV row for each class."""
