@@ -1,6 +1,7 @@
 """The ``detmap`` command."""
 
 import gc
+import signal
 import sys
 import warnings
 
@@ -10,7 +11,8 @@ import detmap
 from detmap._phrasing import on_command_line
 from detmap.cli import exits, flags
 from detmap.cli.terminal import prepare_streams, progress_bar, say, show
-from detmap.settings.catalog import parse_options
+from detmap.errors import InputError
+from detmap.settings.catalog import flag, parse_options
 from detmap.settings.options import Options
 
 
@@ -20,6 +22,7 @@ from detmap.settings.options import Options
 Examples:
   detmap evaluate instances_val.json predictions.json
   detmap compare instances_val.json old.json new.json --report report.html
+  detmap browse instances_val.json predictions.json --images val/
   detmap inspect labels/
   detmap convert Annotations/ instances.json
 
@@ -67,6 +70,43 @@ def compare(truth: str, models: tuple[str, ...], **options: object) -> None:
 
     checked = parse_options(options, "compare")
     _finish(pipeline.compare(truth, models, checked), checked)
+
+
+@command.command(
+    cls=flags.Sectioned,
+    short_help="Look at every error in a browser, with the images at full size.",
+    params=flags.for_command("evaluate", "compare"),
+    epilog="""\b
+Examples:
+  detmap browse instances_val.json predictions.json --images val/
+  detmap browse data.yaml old.json new.json --port 8000 --no-open""",
+)
+@click.argument("truth")
+@click.argument("models", nargs=-1, required=True, metavar="DETECTIONS...")
+@click.option("--port", type=int, metavar="N", help="The port on 127.0.0.1. By default any free one.")
+@click.option("--no-open", is_flag=True, help="Only print the URL, and open no browser.")
+def browse(truth: str, models: tuple[str, ...], port: int | None, no_open: bool, **options: object) -> None:
+    """Serve the report's page with every image at full size, on this machine only, until Ctrl-C.
+
+    With one model it takes the options of evaluate, and with several those of compare.
+    """
+    from detmap import pipeline
+    from detmap.viewer import server
+
+    is_comparison = len(models) > 1 or options["baseline"] is not None
+    checked = parse_options(options, "compare" if is_comparison else "evaluate")
+    for name, path in checked.outputs.paths().items():
+        if _takes_standard_output(path):
+            raise InputError(f"{flag(name)}: browse prints its URL on standard output. Give the path of a file.")
+    server.listen(port).close()  # a busy port is reported before the work, not after it
+
+    result = pipeline.compare(truth, models, checked) if is_comparison else pipeline.evaluate(truth, models[0], checked)
+    _say_notices_and_failures(result, checked)
+    if not checked.run.quiet and sys.stdout.isatty():
+        say("serving", "open the URL below. Ctrl-C stops the viewer.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's stop is as good as Ctrl-C
+    result.browse(port=port, no_open=no_open, block=True)
+    _exit_by_gates(result)
 
 
 @command.command(
@@ -131,6 +171,12 @@ def _finish(result: detmap.Result | detmap.Comparison, options: Options) -> None
     """Print the summary, the notices and the gates that failed."""
     if not any(map(_takes_standard_output, options.outputs.paths().values())):
         show(lambda color: result.to_text(color=color))
+    _say_notices_and_failures(result, options)
+    _exit_by_gates(result)
+
+
+def _say_notices_and_failures(result: detmap.Result | detmap.Comparison, options: Options) -> None:
+    """Print the notices and the gates that failed, on standard error."""
     if not options.run.quiet:
         for notice in result.notices:
             say("notice", notice.message)
@@ -139,6 +185,10 @@ def _finish(result: detmap.Result | detmap.Comparison, options: Options) -> None
     for gate in result.gates:
         if not gate.passed:
             say("gate failed", gate.message)
+
+
+def _exit_by_gates(result: detmap.Result | detmap.Comparison) -> None:
+    """End with the status of a failed gate, if there is one."""
     if not result.passed:
         raise click.exceptions.Exit(exits.GATE_FAILED)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import click
 
 from detmap.cli.terminal import silence
-from detmap.settings.catalog import ENTRIES, Entry, flag, taken_by
+from detmap.settings.catalog import ENTRIES, Entry, flag
 
 _FLAG_COLUMN = 28  # a longer flag has its help on the next line
 
@@ -13,14 +13,15 @@ _FLAG_COLUMN = 28  # a longer flag has its help on the next line
 MOST_NEEDED = {
     "evaluate": ("protocol", "names", "score", "explain", "fail_under", "json", "report"),
     "compare": ("protocol", "names", "baseline", "max_drop", "markdown", "report"),
+    "browse": ("images", "protocol", "names", "score", "port", "no_open"),
     "inspect": ("names", "images", "split", "json"),
     "convert": ("to", "truth", "names", "images", "class_map"),
 }
 
 
-def for_command(command: str) -> list[click.Parameter]:
-    """Make the flags that a command takes."""
-    return [_to_flag(entry) for entry in taken_by(command)]
+def for_command(*commands: str) -> list[click.Parameter]:
+    """Make the flags that a command takes, or that any of several takes."""
+    return [_to_flag(entry) for entry in ENTRIES.values() if set(commands) & set(entry.entry_points)]
 
 
 def _to_flag(entry: Entry) -> click.Option:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 BAR_DELAY = 0.7  # seconds; a shorter run needs no bar, and so never imports tqdm
 MAX_BAR_LABEL = 50  # characters, which leaves room for the bar in 80 columns
-_MILD_KINDS = ("notice", "warning", "saved")
+_MILD_KINDS = ("notice", "warning", "saved", "serving")
 
 
 def prepare_streams() -> None:

@@ -1,18 +1,24 @@
 """What results of both kinds can do: show themselves, and write themselves out without harming an input."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from detmap.errors import Notice
+from detmap._base import parallel
+from detmap.errors import DetmapWarning, Notice
 from detmap.metrics.gates import Gate
+from detmap.settings.catalog import parse_options
 from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
 
 if TYPE_CHECKING:
     from detmap.reports.layout import Block
+    from detmap.viewer.pictures import Pictures
+    from detmap.viewer.server import Viewer
+    from detmap.viewer.server_routes import Site
 
 
 class Reported(ABC):
@@ -41,6 +47,10 @@ class Reported(ABC):
     @abstractmethod
     def _blocks(self, *, all_classes: bool) -> "list[Block]":
         """Lay the result out as headings, sentences and tables."""
+
+    @abstractmethod
+    def _site(self, folder: str | None) -> "Site":
+        """Prepare what the viewer's server gives out, with the pictures in a folder that the user named."""
 
     @property
     def passed(self) -> bool:
@@ -74,6 +84,33 @@ class Reported(ABC):
         with output.writing(path) as file:
             file.write(self.to_markdown())
 
+    def browse(
+        self,
+        images: StrPath | None = None,
+        *,
+        port: int | None = None,
+        no_open: bool = False,
+        block: bool | None = None,
+    ) -> "Viewer":
+        """Serve the report's page on 127.0.0.1, with every image at full size. Print its URL, and open it.
+
+        Args:
+            images: the folder of the pictures. By default that of the run.
+            port: by default any free one.
+            no_open: do not open a browser.
+            block: whether to serve until Ctrl-C before returning. By default a script does, while a notebook and
+                a prompt go on at once.
+
+        Returns:
+            The viewer, with its ``url`` and ``stop()``.
+        """
+        from detmap.viewer import server
+
+        with parallel.using(self._options.run.threads):
+            site = self._site(self._named_folder(images))
+        self._warn_of_missing(site.pictures)
+        return server.browse(site, port=port, no_open=no_open, block=block)
+
     def __str__(self) -> str:
         """Return the summary."""
         return self.to_text()
@@ -97,6 +134,15 @@ class Reported(ABC):
 
         messages = [notice.message for notice in self.notices]
         return [*self._blocks_after_failures(all_classes=all_classes), *notice_blocks(messages)]
+
+    def _named_folder(self, images: StrPath | None) -> str | None:
+        """Check the folder of pictures that is given to a method. Without one, return any that the run was given."""
+        return parse_options({"images": images}).reading.images or self._options.reading.images
+
+    def _warn_of_missing(self, pictures: "Pictures") -> None:
+        """Say why pictures are missing, at the line that called this method's caller."""
+        if pictures.problem and not self._options.run.quiet:
+            warnings.warn(pictures.problem, DetmapWarning, stacklevel=3)
 
     def _protect_inputs(self, method: str, targets: Iterable[StrPath], images: StrPath | None = None) -> None:
         """Refuse to save over anything that was read, or over a picture in `images`."""

@@ -7,7 +7,6 @@ from detmap._base import parallel
 from detmap.metrics import schema
 from detmap.result.base import Reported
 from detmap.result.single import Result
-from detmap.settings import parsing
 from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
 
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
 
     from detmap.comparison.study import Study
     from detmap.reports.layout import Block
+    from detmap.viewer.server_routes import Site
 
 
 class Comparison(Reported):
@@ -80,7 +80,7 @@ class Comparison(Reported):
         from detmap.viewer import page
 
         self._protect_inputs("save_report", [path], images)
-        folder = None if images is None else parsing.folder(images)
+        folder = self._named_folder(images)
         with parallel.using(self._options.run.threads):
             page.write_comparison(self._study, self._document, path, folder)
 
@@ -88,6 +88,16 @@ class Comparison(Reported):
         """Show the models' names and the signature."""
         names = ", ".join(model["name"] for model in self.models)
         return f"<Comparison of {names} {self.signature}>"
+
+    def _site(self, folder: str | None) -> "Site":
+        """Prepare what the viewer's server gives out."""
+        from detmap.viewer import page
+        from detmap.viewer.pictures import Pictures
+        from detmap.viewer.server_routes import Site
+
+        html = page.render_comparison(self._study, self._document, folder, is_served=True)
+        images = next(iter(self._study.runs.values())).aligned.truth.images  # all models have the same
+        return Site(page=html, pictures=Pictures(images, folder), details=[])
 
     def _blocks(self, *, all_classes: bool) -> "list[Block]":
         """Lay the comparison out. It shows the classes that moved, and so never all."""

@@ -16,7 +16,6 @@ from detmap.metrics.gates import Gate
 from detmap.metrics.goals import Goals
 from detmap.result.base import Reported
 from detmap.result.plotting import Plotted
-from detmap.settings import parsing
 from detmap.settings.catalog import parse_options
 from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from detmap.analysis.confusion import Confusion
     from detmap.metrics.false_alarms import FalseAlarmCurve
     from detmap.reports.layout import Block
+    from detmap.viewer.server_routes import Site
 
 _ROWS_AT_ONCE = 10_000  # of the outcomes, as Python objects: all at once would take many times their arrays' memory
 
@@ -251,14 +251,12 @@ class Result(Reported, Plotted):
 
     def save_report(self, path: StrPath, images: StrPath | None = None) -> None:
         """Write one HTML file that opens offline. Thumbnails come from the folder `images`."""
-        from detmap.reports import evaluation
         from detmap.viewer import page
 
         self._protect_inputs("save_report", [path], images)
-        folder = None if images is None else parsing.folder(images)
+        folder = self._named_folder(images)
         with parallel.using(self._options.run.threads):
-            summary = evaluation.summarize(self._evaluation, self._extras | self._explanation_as_extras())
-            page.write_evaluation(self._analysis(), summary, path, folder)
+            page.write_evaluation(self._analysis(), self._explained_summary(), path, folder)
 
     def __repr__(self) -> str:
         """Show mAP and the signature."""
@@ -332,6 +330,21 @@ class Result(Reported, Plotted):
         from detmap.reports import evaluation
 
         return evaluation.summarize(self._evaluation, self._extras)
+
+    def _explained_summary(self) -> schema.Summary:
+        """Return the summary with every analysis, as the page shows it."""
+        from detmap.reports import evaluation
+
+        return evaluation.summarize(self._evaluation, self._extras | self._explanation_as_extras())
+
+    def _site(self, folder: str | None) -> "Site":
+        """Prepare what the viewer's server gives out."""
+        from detmap.viewer import page
+        from detmap.viewer.pictures import Pictures
+        from detmap.viewer.server_routes import Site
+
+        html = page.render_evaluation(self._analysis(), self._explained_summary(), folder, is_served=True)
+        return Site(page=html, pictures=Pictures(self._evaluation.aligned.truth.images, folder), details=[])
 
     def _blocks(self, *, all_classes: bool) -> "list[Block]":
         """Lay the summary out as headings, sentences and tables."""

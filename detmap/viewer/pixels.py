@@ -17,7 +17,7 @@ N_SAMPLED_VALUES = 100_000  # enough to place the percentiles
 FULL_SIZE_QUALITY = 95  # of a JPEG that has to be encoded again
 
 _BROWSER_TYPES = {"JPEG": "image/jpeg", "MPO": "image/jpeg", "PNG": "image/png", "WEBP": "image/webp"}
-_PLAIN_MODES = ("RGB", "L")
+_PLAIN_MODES = ("RGB", "L", "P")
 _DEEP_MODES = ("I", "F")  # 32-bit integers and floats. The 16-bit modes start with I too
 _UPRIGHT = 1
 
@@ -33,8 +33,7 @@ def full_size(pictures: Pictures, image: int) -> Encoded:
     """Return an image's picture for a browser: the file itself where that shows it rightly, and else a conversion."""
     with pictures.open(image) as picture:
         media_type = _BROWSER_TYPES.get(picture.format or "")
-        is_plain = picture.mode in _PLAIN_MODES and not _is_deep(picture) and _orientation(picture) == _UPRIGHT
-        if media_type and is_plain:
+        if media_type and _is_plain(picture):
             return Encoded(content=read_bytes(pictures.path(image)), media_type=media_type)
 
         converted = decode(picture, pictures.stated_size(image))
@@ -65,6 +64,12 @@ def decode(picture: Image.Image, stated_size: tuple[float, float] | None, max_si
     if max_side is not None:
         picture.thumbnail((max_side, max_side), Image.Resampling.BILINEAR)
     return picture
+
+
+def _is_plain(picture: Image.Image) -> bool:
+    """Tell whether a browser would show a picture as `decode` does: opaque, with eight bits, and with no turn."""
+    is_opaque = picture.mode in _PLAIN_MODES and "transparency" not in picture.info
+    return is_opaque and not _is_deep(picture) and _orientation(picture) == _UPRIGHT
 
 
 def _orientation(picture: Image.Image) -> int:
