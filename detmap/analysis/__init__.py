@@ -32,14 +32,20 @@ class Analysis:
         self.options = options
 
     @cached_property
+    def surroundings(self) -> operating_errors.Surroundings:
+        """What lies around the false positives of the operating point."""
+        is_fp, _ = confusion.mark_errors(self.evaluation)
+        return operating_errors.survey(self.evaluation, is_fp)
+
+    @cached_property
     def mix_ups(self) -> Pairs:
         """The objects that are taken for another class at the operating point, each with its detection."""
-        return confusion.find_mix_ups(self.evaluation)
+        return confusion.find_mix_ups(self.evaluation, self.surroundings.close)
 
     @cached_property
     def operating_kinds(self) -> operating_errors.OperatingKinds:
         """The kind of each false positive and false negative at the operating point."""
-        return operating_errors.classify(self.evaluation, self.mix_ups)
+        return operating_errors.settle(self.evaluation, self.surroundings, self.mix_ups)
 
     @cached_property
     def kinds(self) -> errors.Kinds:

@@ -92,27 +92,27 @@ def mark_errors(evaluation: Evaluation) -> tuple[Bools, Bools]:
     return is_fp, evaluation.false_negatives(evaluation.reaches_score)
 
 
-def find_mix_ups(evaluation: Evaluation) -> Pairs:
-    """Pair false positives with the false negatives of another class that they overlap."""
-    is_fp, is_fn = mark_errors(evaluation)
+def find_mix_ups(evaluation: Evaluation, close: Pairs) -> Pairs:
+    """Pair false positives with false negatives of another class, given their pairs that reach the operating IoU."""
     truth = evaluation.aligned.truth
     detections = evaluation.aligned.detections
+    is_fn = evaluation.false_negatives(evaluation.reaches_score)
+    is_other_class = detections.label[close.detection] != truth.label[close.object]
+    candidates = close.take(np.flatnonzero(is_fn[close.object] & is_other_class))
+    if evaluation.protocol.no_scores:
+        return closest_pairs(candidates, evaluation.matches.objects, evaluation.protocol)
+    return _one_to_one(candidates)
 
-    def pair_off(pairs: Pairs) -> Pairs:
-        """Settle the pairs of a few images."""
-        is_other_class = detections.label[pairs.detection] != truth.label[pairs.object]
-        candidates = pairs.take(np.flatnonzero(is_fn[pairs.object] & is_other_class))
-        if evaluation.protocol.no_scores:
-            return closest_pairs(candidates, evaluation.matches.objects, evaluation.protocol)
-        return _one_to_one(candidates)
 
-    return Pairs.join(evaluation.matches.each_neighbourhood(is_fp, evaluation.operating_iou, pair_off))
+def by_preference(pairs: Pairs) -> Pairs:
+    """Put each detection's pairs in the order in which it would take their objects: by falling overlap, then by row."""
+    turn = np.cumsum(np.diff(pairs.detection, prepend=-1) != 0)
+    return pairs.take(np.lexsort((pairs.object, -pairs.overlap, turn)))
 
 
 def _one_to_one(pairs: Pairs) -> Pairs:
     """Let each detection in turn, which is by falling score, take the free object that it overlaps most."""
-    turn = np.cumsum(np.diff(pairs.detection, prepend=-1) != 0)
-    pairs = pairs.take(np.lexsort((pairs.object, -pairs.overlap, turn)))
+    pairs = by_preference(pairs)
     place_by_object: dict[int, int] = {}
     last_served = -1
     for place, (detection, target) in enumerate(zip(pairs.detection.tolist(), pairs.object.tolist())):

@@ -55,7 +55,7 @@ def label_mistakes(evaluation: Evaluation, kinds: Kinds) -> list[LabelMistake]:
     """List the most confident false positives that a missing label or a wrong class would explain."""
     truth = evaluation.aligned.truth
     detections = evaluation.aligned.detections
-    rows = _suspects(evaluation, kinds)[:_MOST_MISTAKES]
+    rows = suspects(evaluation, kinds)
     boxes = to_xyxy(detections.boxes[rows], detections.box_format).tolist()
 
     mistakes = []
@@ -75,8 +75,8 @@ def label_mistakes(evaluation: Evaluation, kinds: Kinds) -> list[LabelMistake]:
     return mistakes
 
 
-def _suspects(evaluation: Evaluation, kinds: Kinds) -> Ints:
-    """Find the false positives on no object, or on one that is missed under its own class, by falling score."""
+def suspects(evaluation: Evaluation, kinds: Kinds) -> Ints:
+    """Find the most confident false positives on no object, or on one that is missed under its own class."""
     rows = evaluation.shown.row[evaluation.shown.fp]
     is_fn = evaluation.false_negatives(evaluation.reaches_score)
     is_suspect = kinds.kind[rows] == BACKGROUND
@@ -85,4 +85,4 @@ def _suspects(evaluation: Evaluation, kinds: Kinds) -> Ints:
 
     rows = rows[is_suspect]
     by_falling_score: Ints = rows[np.argsort(-evaluation.aligned.detections.scores[rows], kind="stable")]
-    return by_falling_score
+    return by_falling_score[:_MOST_MISTAKES]

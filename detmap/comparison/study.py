@@ -24,6 +24,7 @@ class Study:
     Attributes:
         baseline: the name of the model that the others are held against.
         runs: the models that came with their detections, by name.
+        slicings: the members of the slices that the options ask for.
         saved_paths: the files of the others, or None for one that was given as an object.
         gates: the outcome of each gate for each model but the baseline.
         notices: those about the comparison, and then each model's own.
@@ -46,7 +47,7 @@ class Study:
         self._resamples = options.resamples if baseline in self.runs else 0
         self._seed = options.seed
         self._slicer = Slicer(self._first.aligned, analysis.grouping)
-        self._slicings = self._slicer.asked_for(analysis.slice_by)
+        self.slicings = self._slicer.asked_for(analysis.slice_by)
 
         saved_results = [model for model in models.values() if isinstance(model, Saved)]
         self.saved_paths = [result.path for result in saved_results]
@@ -65,7 +66,7 @@ class Study:
         meter = changes.ChangeMeter(models=self._models, draws=self._draws, baseline=self.baseline, first=first)
         rows = [self._model_row(name, meter) for name in self._models]
         changes.judge(rows, self.baseline)
-        if self._slicings:
+        if self.slicings:
             self._add_slices(rows)
         return ComparisonResult(
             format=JSON_FORMAT,
@@ -83,7 +84,7 @@ class Study:
     def _add_slices(self, rows: list[ModelRow]) -> None:
         """Give each model that came with its detections its figures and changes by slice."""
         meter = by_slice.SliceMeter(self._models, self.baseline, resamples=self._resamples, seed=self._seed)
-        slices = meter.measure(self._slicings)
+        slices = meter.measure(self.slicings)
         for row in rows:
             if row["name"] in slices:
                 row["slices"] = slices[row["name"]]
@@ -110,7 +111,7 @@ class Study:
         if 0 < self._resamples < significance.ENOUGH_DRAWS:
             message = f"{self._resamples} resamples are too few to call most differences. Raise --resamples to 1000."
             notices.append(Notice("few-resamples", message))
-        if self._slicings:
+        if self.slicings:
             notices += by_slice.threshold_notices(self._models, self.baseline)
         for name, model in self._models.items():
             if isinstance(model, Saved):

@@ -91,13 +91,13 @@ class Comparison(Reported):
 
     def _site(self, folder: str | None) -> "Site":
         """Prepare what the viewer's server gives out."""
-        from detmap.viewer import page
+        from detmap.viewer import page, source
         from detmap.viewer.pictures import Pictures
         from detmap.viewer.server_routes import Site
 
-        html = page.render_comparison(self._study, self._document, folder, is_served=True)
-        images = next(iter(self._study.runs.values())).aligned.truth.images  # all models have the same
-        return Site(page=html, pictures=Pictures(images, folder), details=[])
+        data = source.of_comparison(self._study)
+        html = page.render_comparison(self._study, self._document, folder, served=data)
+        return Site(page=html, pictures=Pictures(data.images, folder), details=data.detail_packers())
 
     def _blocks(self, *, all_classes: bool) -> "list[Block]":
         """Lay the comparison out. It shows the classes that moved, and so never all."""

@@ -339,12 +339,13 @@ class Result(Reported, Plotted):
 
     def _site(self, folder: str | None) -> "Site":
         """Prepare what the viewer's server gives out."""
-        from detmap.viewer import page
+        from detmap.viewer import page, source
         from detmap.viewer.pictures import Pictures
         from detmap.viewer.server_routes import Site
 
-        html = page.render_evaluation(self._analysis(), self._explained_summary(), folder, is_served=True)
-        return Site(page=html, pictures=Pictures(self._evaluation.aligned.truth.images, folder), details=[])
+        data = source.of_evaluation(self._analysis())
+        html = page.render_evaluation(self._analysis(), self._explained_summary(), folder, served=data)
+        return Site(page=html, pictures=Pictures(data.images, folder), details=data.detail_packers())
 
     def _blocks(self, *, all_classes: bool) -> "list[Block]":
         """Lay the summary out as headings, sentences and tables."""

@@ -1,7 +1,7 @@
 """Write the HTML report: one file, with its data, styles, script and thumbnails inside."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -20,7 +20,8 @@ from detmap.reports.findings import findings
 from detmap.reports.layout import Block, figure
 from detmap.reports.sections import RATE_COLUMNS, describe_data, headline_metrics
 from detmap.reports.slices import slice_blocks
-from detmap.viewer import assets, charts, gallery
+from detmap.viewer import assets, charts, gallery, source
+from detmap.viewer.data import PageData, ViewerData
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -76,20 +77,24 @@ def write_comparison(study: Study, result: ComparisonResult, path: str | os.Path
         file.write(html)
 
 
-def render_evaluation(analysis: Analysis, result: Summary, images: str | None, *, is_served: bool = False) -> str:
-    """Return one model's page. If it `is_served`, it asks its server for the pictures and the details."""
+def render_evaluation(
+    analysis: Analysis, result: Summary, images: str | None, *, served: ViewerData | None = None
+) -> str:
+    """Return one model's page. With the data that is `served`, it asks its server for pictures and details."""
     if result["protocol"]["no_scores"]:
         page = _page_without_scores(analysis, result, images)
     else:
         page = _evaluation_page(analysis, result, images)
-    source = {"isServed": is_served}
-    return _render(page, result, source, is_served=is_served)
+    data = source.page_data(served or source.of_evaluation(analysis), images, is_served=served is not None)
+    return _render(page, result, data)
 
 
-def render_comparison(study: Study, result: ComparisonResult, images: str | None, *, is_served: bool = False) -> str:
-    """Return the page of a comparison. If it `is_served`, it asks its server for the pictures and the details."""
-    source = {"isServed": is_served}
-    return _render(_comparison_page(study, result, images), result, source, is_served=is_served)
+def render_comparison(
+    study: Study, result: ComparisonResult, images: str | None, *, served: ViewerData | None = None
+) -> str:
+    """Return the page of a comparison. With the data that is `served`, it asks its server for pictures and details."""
+    data = source.page_data(served or source.of_comparison(study), images, is_served=served is not None)
+    return _render(_comparison_page(study, result, images), result, data)
 
 
 def _evaluation_page(analysis: Analysis, result: Summary, images: str | None) -> Page:
@@ -193,8 +198,8 @@ def _panels(sections: Iterable[Iterable[Block]]) -> list[str]:
     return panels
 
 
-def _render(page: Page, result: Summary | ComparisonResult, source: Mapping[str, object], *, is_served: bool) -> str:
-    """Fill the template. `source` is the JSON that ``source.js`` reads."""
+def _render(page: Page, result: Summary | ComparisonResult, data: PageData) -> str:
+    """Fill the template. `data` is the JSON that ``source.js`` reads."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -204,8 +209,8 @@ def _render(page: Page, result: Summary | ComparisonResult, source: Mapping[str,
     return environment.get_template("page.html").render(
         page=page,
         result=result,
-        source=source,
-        is_served=is_served,
+        source=data,
+        is_served=data["isServed"],
         comparing="changes" in page.figures,
         style=assets.style_sheet(),
         import_map=assets.import_map(),

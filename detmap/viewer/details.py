@@ -1,0 +1,108 @@
+"""What an opened image shows of each object and detection. `loadDetails` in static/source.js makes rows of it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from detmap._base.arrays import Array, Floats, Ints
+from detmap.analysis import Analysis
+from detmap.analysis.errors import NONE
+from detmap.data import Rows
+from detmap.data.attributes import value_name
+from detmap.data.boxes import to_xyxy
+from detmap.viewer.packing import Packed, Rising, pack
+
+SHAPE_DECIMALS = 3  # of a pixel; more would only fill the page with the noise of float32
+
+
+class Details:
+    """Packs the details of one model's images. One row points to another by that one's place within their image."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        """Prepare to describe any images."""
+        self._analysis = analysis
+        self._evaluation = analysis.evaluation
+
+    def pack(self, chosen: Sequence[int] | Ints) -> Packed:
+        """Pack the objects and the detections of some images, in the order of the page's lists."""
+        images = np.array(chosen, np.int32)
+        return pack({"images": images, **self._objects(images), **self._detections(images)})
+
+    def _objects(self, images: Ints) -> dict[str, object]:
+        """Return the columns of some images' objects."""
+        truth = self._evaluation.aligned.truth
+        rows = self._evaluation.matches.objects.by_image.of(images)
+        attributes = None
+        if truth.attributes is not None:
+            records = truth.attributes.take(rows).to_records()
+            attributes = [{field: _spell(value) for field, value in record.items()} for record in records]
+        return {
+            "objectRow": Rising(truth.input_rows(rows).astype(np.int32)),
+            "objectBox": _corners(truth, rows),
+            "objectArea": truth.area_of(rows).astype(np.float32),
+            "objectShape": _shapes(truth, rows),
+            "objectScore": None if truth.scores is None else truth.scores[rows].astype(np.float64),
+            "objectFlags": truth.flags[rows].astype(np.uint8),
+            "objectAttributes": attributes,
+        }
+
+    def _detections(self, images: Ints) -> dict[str, object]:
+        """Return the columns of some images' detections."""
+        detections = self._evaluation.aligned.detections
+        rows = self._evaluation.matches.by_image.of(images)
+        return {
+            "detectionRow": Rising(detections.input_rows(rows).astype(np.int32)),
+            "detectionBox": _corners(detections, rows),
+            "detectionShape": _shapes(detections, rows),
+            "detectionScore": detections.scores[rows].astype(np.float64),
+            "detectionNearest": self._object_places[self._analysis.kinds.nearest[rows]],
+            "detectionIou": self._iou[rows].astype(np.float32),
+        }
+
+    @cached_property
+    def _object_places(self) -> Ints:
+        """(G + 1,) each object's place within its image. The last entry, which NONE picks, is NONE."""
+        by_image = self._evaluation.matches.objects.by_image
+        places = np.full(len(by_image.rows) + 1, NONE, np.int32)
+        places[by_image.rows] = by_image.places()
+        return places
+
+    @cached_property
+    def _iou(self) -> Floats:
+        """(N,) each detection's overlap with its partner, or else with the object that its error is about, or NaN."""
+        kinds = self._analysis.kinds
+        partners = self._evaluation.partners
+        iou = np.where(kinds.nearest == NONE, np.nan, kinds.overlap)
+        iou[partners.detection] = partners.overlap
+        return iou
+
+
+def _corners(side: Rows, rows: Ints) -> Array:
+    """Return (4, N) x1, y1, x2 and y2 of some rows. Seven digits are enough to draw them, and to label them again."""
+    return to_xyxy(side.boxes[rows], side.box_format).astype(np.float32).T
+
+
+def _shapes(side: Rows, rows: Ints) -> object:
+    """Write the shapes that were scored as COCO does, or return None if those are the boxes."""
+    if not side.shapes:
+        return None
+    return [_rounded(shape) for shape in side.shapes[0].take(rows).to_coco()]
+
+
+def _rounded(shape: object) -> object:
+    """Round the numbers of a shape, which is an RLE, a list of numbers or a list of such lists."""
+    if not isinstance(shape, list):
+        return shape
+    if shape and isinstance(shape[0], list):
+        return list(map(_rounded, shape))
+    return np.round(shape, SHAPE_DECIMALS).tolist()
+
+
+def _spell(value: object) -> object:
+    """Return an attribute's value as it is if JSON can hold it, and else as its name."""
+    if isinstance(value, list):
+        return list(map(_spell, value))
+    if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    return value_name(value)

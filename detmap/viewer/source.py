@@ -1,0 +1,42 @@
+"""Join the page's data with what it is made from: one model or a comparison, and for a report the pictures."""
+
+from pathlib import Path
+
+from detmap.analysis import Analysis
+from detmap.comparison.study import Study
+from detmap.settings.options import AnalysisOptions
+from detmap.viewer.data import PageData, ViewerData
+from detmap.viewer.packing import pack
+from detmap.viewer.pictures import Pictures
+from detmap.viewer.thumbnails import make_thumbnails
+
+
+def of_evaluation(analysis: Analysis) -> ViewerData:
+    """Return the data of one model."""
+    name = Path(analysis.evaluation.aligned.detections.source.name).name
+    return ViewerData({name: analysis}, analysis.slicings)
+
+
+def of_comparison(study: Study) -> ViewerData:
+    """Return the data of the models that came with their detections."""
+    names = sorted(study.runs, key=lambda name: name != study.baseline)
+    analyses = {name: Analysis(study.runs[name], AnalysisOptions()) for name in names}
+    return ViewerData(analyses, study.slicings, has_baseline=study.baseline in study.runs and len(names) > 1)
+
+
+def page_data(viewer_data: ViewerData, folder: str | None, *, is_served: bool) -> PageData:
+    """Return what a page carries. A report's pictures come from `folder`, or else from the data set's own."""
+    pictures = Pictures(viewer_data.images, folder)
+    if is_served:
+        data = viewer_data.for_server()
+    else:
+        report = viewer_data.for_report(pictures.has_file)
+        data = report.data
+        for image, thumbnail in zip(report.held, make_thumbnails(pictures, report.held, report.picture_bytes)):
+            if thumbnail is not None:
+                data["pictures"][str(image)] = thumbnail.url
+                if pictures.stated_size(image) is None:
+                    data["frames"][str(image)] = list(thumbnail.original_size)
+    data["pictureFiles"] = pack({"hasFile": pictures.has_file.astype("uint8")})
+    data["pictureProblem"] = pictures.problem
+    return data

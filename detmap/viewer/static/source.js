@@ -1,0 +1,213 @@
+// The page's data. Only this module knows whether details and pictures are embedded or served.
+//
+// An image is its position in `page.images`, a label its class's position in `page.classes`, and a model its position
+// in `page.models`. An object or a detection is its *index* in the lists below, which go image by image. A detection's
+// index holds only for its own model, and only in this page; `row`, its position in the input, holds anywhere.
+
+import { readJson } from "./dom.js";
+import { unpack } from "./unpack.js";
+
+const NONE = -1;
+const FLAGS = { crowd: 1, difficult: 2, region: 4, unlabelled: 8 }; // as in data/rows.py
+const FLOAT32_DIGITS = 7;
+const IMAGES_A_REQUEST = 200; // keeps the address of a request short
+
+const data = readJson("source");
+const packedLedgers = data.models.map((model) => model.ledger);
+const [shared, { hasFile }, ...ledgers] = await Promise.all(
+  [data.shared, data.pictureFiles, ...packedLedgers].map(unpack),
+);
+
+// What all models share.
+//
+// - `isServed`: whether the page comes from `detmap browse`, and so holds every image.
+// - `classes`: their names. `models`: `{name}` of each that came with its detections.
+// - `hasBaseline`: whether the first model is the baseline of the others, which a saved result cannot be here.
+// - `pictureProblem`: a sentence on why some pictures are not shown, or null.
+// - `geometry`: the `name` and the `noun` of what was scored. `iou`: the operating IoU.
+// - `hasScores`: false under --no-scores, where there is no threshold to move.
+// - `isInPixels`: false if coordinates are shares of images whose size is unknown.
+// - `images`: `count`, `names`, `ids` (as text), `isHeld` (0 or 1: whether it has details), `nHeld` and `nLeftOut`.
+// - `objects`: `count`, `starts` (image i has the indices from starts[i] up to starts[i + 1]), and for each its
+//   `label`, `isCounted` and `sizes` (a bit for each area range that it lies in).
+// - `slices`: `{key, field, name, of}`. Those of "images" or "objects" have `members`, and those of "sizes" a `bit`.
+export const page = {
+  ...shared.facts,
+  isServed: data.isServed,
+  pictureProblem: data.pictureProblem,
+  models: shared.facts.models.map((name) => ({ name })),
+  images: describeImages(),
+  objects: {
+    count: shared.objectLabel.length,
+    starts: shared.objectStarts,
+    label: shared.objectLabel,
+    isCounted: shared.objectIsCounted,
+    sizes: shared.objectSizes,
+  },
+  slices: describeSlices(),
+};
+
+// The columns of each model's ledger, as viewer/ledger.py packs them. They are for ledger.js.
+export const ledgerColumns = ledgers;
+
+// Return an image's `[width, height]` as the data set states it, or else as its embedded picture has it, or null.
+export function imageSize(image) {
+  const stated = [shared.imageSizes[2 * image], shared.imageSizes[2 * image + 1]];
+  if (!Number.isNaN(stated[0])) return stated;
+  return data.frames[image] ?? null;
+}
+
+// Return the address of an image's picture, or null if it has none. A served one may still fail to load.
+export function pictureUrl(image, { isThumbnail = false } = {}) {
+  if (!page.isServed) return data.pictures[image] ?? null;
+  if (!hasFile[image]) return null;
+  return isThumbnail ? `thumbnail/${image}` : `picture/${image}`;
+}
+
+// Return `{objects, detections}` for each of some images, or null for one that a report has left out.
+//
+// Detections come by falling score, and all of them are there. What depends on the threshold is in
+// `models[model].at(threshold)`, under the row's `index`. Every row has:
+// - `side`: "object" or "detection"; `index`; `image`; `row`: its position in the input, as --outcomes gives it.
+// - `label`; `box`: [x1, y1, x2, y2]; `score`, or null.
+// - `shape`: null for boxes, and else what was scored, as COCO writes it: `{size: [height, width], counts}` or a list
+//   of polygons for a mask; x, y, visibility, ... for keypoints; x, y of the four corners for a rotated box.
+// - `partner`: the row of the other side that it matches at any score, or null.
+// - `nearest`: for a false positive, the object's row that the error is about, or null. `iou`: with either, or null.
+// An object also has `area`, `isIgnored`, `flags` (some of "crowd", "difficult", "region" and "unlabelled") and
+// `attributes` (by name; empty if none were read).
+export async function loadDetails(model, images) {
+  const tables = await (page.isServed ? fetchTables(model, images) : embeddedTables(model));
+  return images.map((image) => {
+    const table = tables.find(({ firstPlaces }) => firstPlaces.has(image));
+    return table ? rowsOf(model, image, table) : null;
+  });
+}
+
+// Return the table of images.
+function describeImages() {
+  const count = shared.isHeld.length;
+  const nHeld = shared.isHeld.reduce((sum, isHeld) => sum + isHeld, 0);
+  const { imageNames: names, imageIds: ids, isHeld } = shared;
+  return { count, names, ids, isHeld, nHeld, nLeftOut: count - nHeld };
+}
+
+// Give each slice its key and its members.
+function describeSlices() {
+  let start = 0;
+  return shared.facts.slices.map(({ nMembers = 0, ...slice }) => {
+    const members = shared.sliceMembers.subarray(start, start + nMembers);
+    start += nMembers;
+    return { ...slice, key: `${slice.field}=${slice.name}`, members };
+  });
+}
+
+const embeddedByModel = [];
+
+// Return the one table of details that a report has for a model, which is unpacked when it is first needed.
+async function embeddedTables(model) {
+  embeddedByModel[model] ??= readTable(model, data.models[model].details);
+  return [await embeddedByModel[model]];
+}
+
+// Ask the server for tables with the details of some images.
+async function fetchTables(model, images) {
+  const tables = [];
+  for (let start = 0; start < images.length; start += IMAGES_A_REQUEST) {
+    const asked = images.slice(start, start + IMAGES_A_REQUEST);
+    const response = await fetch(`details?model=${model}&images=${asked.join(",")}`);
+    if (!response.ok) throw new Error(await response.text());
+    tables.push(await readTable(model, await response.json()));
+  }
+  return tables;
+}
+
+// Unpack details, and find where each image's objects and detections start in their columns.
+async function readTable(model, packed) {
+  const columns = await unpack(packed);
+  const firstPlaces = new Map();
+  let object = 0;
+  let detection = 0;
+  for (const image of columns.images) {
+    firstPlaces.set(image, { object, detection });
+    object += page.objects.starts[image + 1] - page.objects.starts[image];
+    detection += ledgers[model].starts[image + 1] - ledgers[model].starts[image];
+  }
+  return { columns, firstPlaces };
+}
+
+// Make the rows of one image, and link them.
+function rowsOf(model, image, { columns, firstPlaces }) {
+  const ledger = ledgers[model];
+  const first = firstPlaces.get(image);
+  const firstObject = page.objects.starts[image];
+
+  const objects = [];
+  for (let index = firstObject; index < page.objects.starts[image + 1]; index++) {
+    objects.push({ image, ...objectRow(index, columns, first.object + objects.length) });
+  }
+
+  const detections = [];
+  for (let index = ledger.starts[image]; index < ledger.starts[image + 1]; index++) {
+    const place = first.detection + detections.length;
+    const detection = { image, label: ledger.label[index], ...detectionRow(index, columns, place) };
+    detection.nearest = objects[columns.detectionNearest[place]] ?? null;
+    if (ledger.partner[index] !== NONE) link(detection, objects[ledger.partner[index] - firstObject]);
+    detections.push(detection);
+  }
+  return { objects, detections };
+}
+
+// Make two rows partners. An ignored object may absorb many detections, and a group is hit by its first.
+function link(detection, object) {
+  detection.partner = object;
+  if (object.isIgnored || object.partner) return;
+  object.partner = detection;
+  object.iou = detection.iou;
+}
+
+// Make the row of an object, given its place in the columns of details.
+function objectRow(index, columns, place) {
+  return {
+    side: "object",
+    index,
+    row: columns.objectRow[place],
+    label: page.objects.label[index],
+    box: boxAt(columns.objectBox, place),
+    shape: columns.objectShape?.[place] ?? null,
+    score: columns.objectScore?.[place] ?? null,
+    partner: null,
+    nearest: null,
+    iou: null,
+    area: shorten(columns.objectArea[place]),
+    isIgnored: !page.objects.isCounted[index],
+    flags: Object.keys(FLAGS).filter((name) => columns.objectFlags[place] & FLAGS[name]),
+    attributes: columns.objectAttributes?.[place] ?? {},
+  };
+}
+
+// Make the row of a detection, given its place in the columns of details.
+function detectionRow(index, columns, place) {
+  const iou = columns.detectionIou[place];
+  return {
+    side: "detection",
+    index,
+    row: columns.detectionRow[place],
+    box: boxAt(columns.detectionBox, place),
+    shape: columns.detectionShape?.[place] ?? null,
+    score: page.hasScores ? columns.detectionScore[place] : null,
+    partner: null,
+    iou: Number.isNaN(iou) ? null : shorten(iou),
+  };
+}
+
+// Read one box from a column that has all x1, then all y1, all x2 and all y2.
+function boxAt(column, place) {
+  const count = column.length / 4;
+  return [0, 1, 2, 3].map((corner) => shorten(column[corner * count + place]));
+}
+
+// Drop the digits that float32 has added to a number, so that 10.1 is 10.1 again.
+function shorten(number) {
+  return Number(number.toPrecision(FLOAT32_DIGITS));
+}
