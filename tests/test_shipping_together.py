@@ -131,3 +131,34 @@ def test_images_that_swap_their_slices_are_other_members():
     assert detmap.compare(truth, models, groups=groups, **gate).gates[0].passed
     with pytest.raises(InputError, match="other objects or images"):
         detmap.compare(truth, models, groups={"day": ["b.jpg"], "night": ["a.jpg"]}, **gate)
+
+
+def test_the_originals_predictions_stay_with_their_images_in_any_order():
+    evaluator = detmap.Evaluator(truth_score=0.5, quiet=True)
+    for image in (3, 1, 2):
+        batch = [{"image_id": image, "boxes": [[20 * image, 0, 20 * image + 10, 10]], "labels": [1], "scores": [0.9]}]
+        evaluator.update(batch, batch)
+    agreement = evaluator.compute().agreement
+    assert (agreement["pairs"], agreement["vanished"], agreement["appeared"]) == (3, 0, 0)
+
+
+def of_classes(*ids):
+    """Make results with one box for each class id."""
+    return [row | {"category_id": key} for row, key in zip(found(0.9, 0.9, 0.9, 0.9), ids)]
+
+
+@pytest.mark.parametrize(
+    ("original", "export", "hits", "is_noticed"),
+    [
+        ((1, 1, 2, 3), (1, 1, 2, 3), {"cat": 2, "dog": 1, "fox": 1}, True),
+        ((1, 1, 2, 3), (1, 1, 2), {"cat": 2, "dog": 1}, True),
+        ((1, 1, 2, 3), (0, 0, 1, 2), {"cat": 2, "dog": 1, "fox": 1}, True),
+        ((0, 0, 1, 2), (0, 0, 1, 2), {"cat": 2, "dog": 1, "fox": 1}, False),
+        ((1, 1, 2), (1, 1, 2), {"dog": 2, "fox": 1}, True),
+    ],
+)
+def test_names_from_zero_name_an_original_that_counts_from_one(original, export, hits, is_noticed):
+    options = {"truth_score": 0.5, "names": ["cat", "dog", "fox"], "quiet": True}
+    result = detmap.evaluate(of_classes(*original), of_classes(*export), **options)
+    assert {row["name"]: row["TP"] for row in result.per_class if row["TP"]} == hits
+    assert ("class-numbering-assumed" in codes(result)) == is_noticed

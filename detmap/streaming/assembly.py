@@ -84,11 +84,12 @@ def _targets(contents: _Contents, packing: Packing) -> TruthRows:
     """Join the targets into a ground truth that lists all its images."""
     joined = packed.join([batch.targets for batch in contents.batches if batch.targets is not None])
     given = _to_rows(joined, contents, packing, is_truth=True)
-    rows = as_objects(given) if isinstance(given, DetectionRows) else cast(TruthRows, given)
-    images = contents.images.replace(complete=True)
+    images = contents.images
     if joined.image_fields:
         images = images.with_fields(joined.image_fields[slot] for slot in contents.slots.tolist())
-    return rows.replace(images=images).sorted()
+    given = given.replace(images=images)  # while the rows still go by the images' order of arrival
+    rows = as_objects(given) if isinstance(given, DetectionRows) else cast(TruthRows, given).sorted()
+    return rows.replace(images=rows.images.replace(complete=True))
 
 
 def _predictions(contents: _Contents, packing: Packing) -> DetectionRows:

@@ -15,7 +15,7 @@ from detmap.engine.align.images import join_images
 from detmap.engine.align.inputs import Inputs, describe_inputs
 from detmap.engine.align.map_checks import check_drops_reach_both
 from detmap.engine.align.mapping import map_classes, with_maps_shown
-from detmap.engine.align.numbering import infer_numbering
+from detmap.engine.align.numbering import counted_as_its_names, infer_numbering
 from detmap.engine.align.scores import with_confident_objects, without_ranking
 from detmap.engine.geometry import geometry_of
 from detmap.errors import InputError, Notice
@@ -135,6 +135,8 @@ def join(truth: TruthRows, detections: DetectionRows, options: JoinOptions, prot
     truth = infer_box_format(truth, checked_later=not detections.source.readings)
     detections = infer_box_format(detections, checked_later=True)
 
+    if protocol.truth_score is not None:
+        truth = counted_as_its_names(truth)
     truth = merge_spellings(truth, [detections])
     detections, numbering = infer_numbering(truth, detections, options)
     inputs = describe_inputs(truth, detections, numbering)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from detmap.data import DetectionRows, Rows, TruthRows
-from detmap.data.ids import Id
+from detmap.data.ids import Id, positions
 from detmap.engine.align import sample
 from detmap.engine.align.classes import COCO_IDS, Numbering, class_counts, place_classes
 from detmap.errors import InputError, Notice
@@ -30,6 +30,42 @@ def infer_numbering(
     if _may_be_ultralytics_json(truth, detections):
         return _from_one_or_zero(truth, detections)
     return detections, _AS_THEY_ARE
+
+
+def counted_as_its_names(original: TruthRows) -> TruthRows:
+    """Renumber results that stand for the ground truth, if they count otherwise than the list that names them.
+
+    Ultralytics' predictions.json counts from 1 or as COCO does, and its data.yaml from 0.
+    """
+    source = original.source
+    names = original.classes.names or {}
+    is_named_from_zero = source.names_from is not None and set(names) == set(range(len(names)))
+    if not (source.traits.is_result_list and is_named_from_zero and original.classes.numbered and len(original)):
+        return original
+    listed = original.classes.replace(keys=list(range(len(names))))
+    candidates = _numberings_that_fit(original.replace(classes=listed), _used_ids(original))
+    if not candidates or candidates == [_AS_THEY_ARE]:
+        return original
+    if _AS_THEY_ARE in candidates:
+        message = (
+            f"{source.name}: its class ids could count from 1 or from 0, and were taken to count from 0, as "
+            f"{source.names_from} does. If Ultralytics wrote them, give the names as lines of 'id: name', from 1."
+        )
+        return original.with_notices(Notice("class-numbering-assumed", message))
+
+    numbering = candidates[0]
+    renumbered = original.relabelled(listed, positions(numbering.apply(original.classes.keys), listed.keys))
+    # The other model's ids are now read as they would be against a YOLO data set.
+    traits = source.traits.replace(classes_count_from_zero=True)
+    how = "as COCO does" if numbering.from_coco_ids else "from 1"
+    message = f"{source.name}: its class ids go beyond those of {source.names_from}, and were taken to count {how}."
+    renumbered = renumbered.replace(source=source.replace(traits=traits))
+    return renumbered.with_notices(Notice("class-numbering-assumed", message))
+
+
+def _used_ids(rows: Rows) -> list[Id]:
+    """List the ids of the classes that some row has."""
+    return [rows.classes.keys[label] for label in np.flatnonzero(class_counts(rows))]
 
 
 def _as_stated(detections: DetectionRows, options: JoinOptions) -> tuple[DetectionRows, Numbering]:
@@ -86,7 +122,7 @@ def _may_be_ultralytics_json(truth: TruthRows, detections: DetectionRows) -> boo
 
 def _from_one_or_zero(truth: TruthRows, detections: DetectionRows) -> tuple[DetectionRows, Numbering]:
     """Choose how predictions.json counts: by the ids that it uses, and else by the objects under them."""
-    used = [detections.classes.keys[label] for label in np.flatnonzero(class_counts(detections))]
+    used = _used_ids(detections)
     candidates = _numberings_that_fit(truth, used)
     if not candidates:  # joining the classes will name those that are unknown
         return detections, _AS_THEY_ARE if 0 in used else _FROM_ONE
