@@ -7,11 +7,37 @@ import { NOTHING } from "./state.js";
 const UNKNOWN = -2; // the code of a name that the page does not know, which no row has
 const ERRORS = "errors"; // an outcome that stands for both FP and FN
 
+// What happens to an object that only the compared model finds, and to one that only the baseline finds.
+export const GAINED = 1;
+export const LOST = -1;
+
 // Return the position of the model that the state is about: the only one, or the one compared with the baseline.
 export function modelOf(state) {
   const first = page.hasBaseline ? 1 : 0;
   const named = page.models.findIndex(({ name }, model) => model >= first && name === state.model);
   return Math.max(named, first);
+}
+
+// Return the models that a card or the opened image shows, from left to right.
+export function shownModels(state) {
+  return page.hasBaseline ? [0, modelOf(state)] : [modelOf(state)];
+}
+
+// Return the model whose rows the filters choose.
+export function filteredModel(state) {
+  return page.hasBaseline && state.of === "baseline" ? 0 : modelOf(state);
+}
+
+// Return GAINED, LOST or 0 for each object, with the baseline and the compared model each at its own threshold.
+export function changesOf(state) {
+  const changes = new Int8Array(page.objects.count);
+  if (!page.hasBaseline) return changes;
+  const [before, now] = shownModels(state).map((model) => models[model].at(thresholdOf(state, model)).objects.outcome);
+  for (let index = 0; index < changes.length; index++) {
+    if (before[index] === FN && now[index] === TP) changes[index] = GAINED;
+    if (before[index] === TP && now[index] === FN) changes[index] = LOST;
+  }
+  return changes;
 }
 
 // Return a model's threshold in a state, or null for the run's own. A model beside a baseline has `score2`.
@@ -34,7 +60,7 @@ export function thresholdOf(state, model = modelOf(state)) {
 //   counts are of all its rows, and the last two are its chosen indices. Images without rows are there too, unless a
 //   filter is about rows.
 // - `nLeftOut`: the chosen rows in images that a report has left out. Unless `isLeftOutExact`, there may be more.
-export function select(state, model = modelOf(state)) {
+export function select(state, model = filteredModel(state)) {
   const counts = models[model].at(thresholdOf(state, model));
   const filters = readFilters(state);
   const isWanted = wantedImages(state, filters.slice);
@@ -176,11 +202,9 @@ function objectTests(filters, state, model, counts) {
 
 // Return the test of whether the compared model gains or loses an object, with each model at its own threshold.
 function changeTest(state) {
-  if (!page.hasBaseline) return () => false;
-  const before = models[0].at(thresholdOf(state, 0)).objects.outcome;
-  const now = models[modelOf(state)].at(thresholdOf(state)).objects.outcome;
-  const wanted = new Map([["gained", [TP]], ["lost", [FN]], ["any", [TP, FN]]]).get(state.change) ?? [];
-  return (index) => now[index] !== before[index] && wanted.includes(now[index]);
+  const changes = changesOf(state);
+  const wanted = new Map([["gained", [GAINED]], ["lost", [LOST]], ["any", [GAINED, LOST]]]).get(state.change) ?? [];
+  return (index) => wanted.includes(changes[index]);
 }
 
 // List the tests that a listed detection must pass.

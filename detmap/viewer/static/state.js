@@ -9,7 +9,8 @@
 //   kind             a kind of error, such as "background"
 //   slice            a field and a slice's name, as in "size=small"
 //   mistakes         "1" for the likely label mistakes
-//   change           "gained" or "lost"
+//   change           "gained", "lost" or "any"
+//   of               "baseline" if the filters choose the baseline's rows, and not the compared model's
 //   search, sort, view   how the gallery lists the images
 //   image, row       the opened image, and the chosen box in it
 
@@ -26,6 +27,7 @@ export const NO_FILTERS = Object.freeze({
   slice: null,
   mistakes: null,
   change: null,
+  of: null,
   search: null,
 });
 
