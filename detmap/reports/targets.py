@@ -140,9 +140,11 @@ def check_outputs(options: Options, entries: Iterable[object], base: str = "") -
 
 def _targets_of(name: str, path: str) -> list[str]:
     """List the paths that the output option of this name may write, and refuse a file for a folder or the reverse."""
-    if name == "plots":
+    if name in ("plots", "pictures"):
         if os.path.exists(path) and not os.path.isdir(path):
             raise InputError(f"{flag(name)}: {path} is not a folder. Choose another path.")
+        if name == "pictures":  # their names come from the result, which checks them
+            return []
         return [path, *plot_files(path)]
     if os.path.isdir(path):
         raise InputError(f"{flag(name)}: {path} is a folder. Choose another path.")

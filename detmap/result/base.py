@@ -16,7 +16,6 @@ from detmap.settings.options import Options
 
 if TYPE_CHECKING:
     from detmap.reports.layout import Block
-    from detmap.viewer.pictures import Pictures
     from detmap.viewer.server import Viewer
     from detmap.viewer.server_routes import Site
 
@@ -108,7 +107,7 @@ class Reported(ABC):
 
         with parallel.using(self._options.run.threads):
             site = self._site(self._named_folder(images))
-        self._warn_of_missing(site.pictures)
+        self._warn(site.pictures.problem)
         return server.browse(site, port=port, no_open=no_open, block=block)
 
     def __str__(self) -> str:
@@ -139,10 +138,10 @@ class Reported(ABC):
         """Check the folder of pictures that is given to a method. Without one, return any that the run was given."""
         return parse_options({"images": images}).reading.images or self._options.reading.images
 
-    def _warn_of_missing(self, pictures: "Pictures") -> None:
-        """Say why pictures are missing, at the line that called this method's caller."""
-        if pictures.problem and not self._options.run.quiet:
-            warnings.warn(pictures.problem, DetmapWarning, stacklevel=3)
+    def _warn(self, problem: str | None) -> None:
+        """Warn of what an output cannot show, if anything, at the line that called this method's caller."""
+        if problem and not self._options.run.quiet:
+            warnings.warn(problem, DetmapWarning, stacklevel=3)
 
     def _protect_inputs(self, method: str, targets: Iterable[StrPath], images: StrPath | None = None) -> None:
         """Refuse to save over anything that was read, or over a picture in `images`."""

@@ -74,6 +74,7 @@ class Comparison(Reported):
 
         self._protect_inputs("save_plots", targets.plot_files(folder))
         plots.save_changes(self._document, folder)
+        self._warn(plots.describe_missing(model["name"] for model in self.models))
 
     def save_report(self, path: StrPath, images: StrPath | None = None) -> None:
         """Write one HTML file that opens offline. Thumbnails come from the folder `images`."""

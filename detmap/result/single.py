@@ -16,6 +16,7 @@ from detmap.metrics.gates import Gate
 from detmap.metrics.goals import Goals
 from detmap.result.base import Reported
 from detmap.result.plotting import Plotted
+from detmap.settings import parsing
 from detmap.settings.catalog import parse_options
 from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
@@ -248,6 +249,25 @@ class Result(Reported, Plotted):
 
         self._protect_inputs("save_plots", targets.plot_files(folder))
         plots.save_all(self._analysis(), folder)
+        self._warn(plots.describe_missing(self._evaluation.class_names))
+
+    def save_pictures(self, folder: StrPath, images: StrPath | None = None, *, n_images: int = 20) -> None:
+        """Write the images with the most errors into a folder, as JPEG files with their shapes drawn.
+
+        Their pictures come from the folder `images`. What an earlier call wrote into `folder` is replaced.
+        """
+        from detmap.viewer.pictures import Pictures
+        from detmap.viewer.worst_pictures import WorstPictures
+
+        if type(n_images) is not int or n_images < 1:
+            raise InputError(f"n_images: give a whole number from 1, not {n_images!r}.")
+        pictures = Pictures(self._evaluation.aligned.truth.images, self._named_folder(images))
+        with parallel.using(self._options.run.threads):
+            worst = WorstPictures(self._analysis(), pictures, parsing.path(folder), n_images)
+            self._protect_inputs("save_pictures", worst.paths.values(), images)
+            worst.save()
+        for problem in worst.problems():
+            self._warn(problem)
 
     def save_report(self, path: StrPath, images: StrPath | None = None) -> None:
         """Write one HTML file that opens offline. Thumbnails come from the folder `images`."""

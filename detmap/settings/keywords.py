@@ -128,6 +128,7 @@ class EvaluateKeywords(TypedDict, total=False):
     outcomes: StrPath | None
     save_thresholds: StrPath | None
     plots: StrPath | None
+    pictures: StrPath | None
     report: StrPath | None
     config: StrPath | None
     threads: int | None
@@ -345,6 +346,7 @@ class EvaluatorKeywords(TypedDict, total=False):
     outcomes: StrPath | None
     save_thresholds: StrPath | None
     plots: StrPath | None
+    pictures: StrPath | None
     report: StrPath | None
     config: StrPath | None
     threads: int | None

@@ -326,6 +326,9 @@ class OutputOptions(Record, frozen=True, kw_only=True):
         option(kinds.OUTPUT_FILE, "Choose a score threshold for each class, and write them for --score.", OF_ONE_MODEL),
     ] = None
     plots: Annotated[str | None, option(kinds.OUTPUT_FOLDER, "Write plots as PNG files.")] = None
+    pictures: Annotated[
+        str | None, option(kinds.OUTPUT_FOLDER, "Write the worst images with their shapes drawn.", OF_ONE_MODEL)
+    ] = None
     report: Annotated[str | None, option(kinds.OUTPUT_FILE, "Write one HTML page that opens offline.")] = None
 
     def paths(self) -> dict[str, str]:

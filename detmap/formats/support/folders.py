@@ -4,14 +4,14 @@ import os
 
 from detmap.data.tables import IMAGE_SUFFIXES
 from detmap.formats.support.open_files import reading
-from detmap.formats.support.own_outputs import PLOT_FILES, is_own_output
+from detmap.formats.support.own_outputs import is_named_as_drawing, is_own_output
 from detmap.formats.support.paths import Member, in_archive, names_in
 
 _HIDDEN = (".", "__MACOSX", "~$")  # the last two are left by macOS archives and by open Office documents
 
 
 def walk(folder: str) -> list[str]:
-    """List every file in and below a folder, sorted, without hidden ones and detmap's own plots.
+    """List every file in and below a folder, sorted, without hidden ones and detmap's own plots and pictures.
 
     Links to folders are followed once.
     """
@@ -33,7 +33,7 @@ def walk(folder: str) -> list[str]:
                     continue
                 if entry.is_dir():
                     waiting.append(entry.path)
-                elif name not in PLOT_FILES or not is_own_output(entry.path):
+                elif not is_named_as_drawing(name) or not is_own_output(entry.path):
                     files.append(entry.path)
     return sorted(files)
 
@@ -49,7 +49,7 @@ def _walk_archive(folder: Member) -> list[str]:
         if any(part.startswith(_HIDDEN) for part in parts):
             continue
         path = os.path.join(folder.path, *parts)
-        if parts[-1] not in PLOT_FILES or not is_own_output(path):
+        if not is_named_as_drawing(parts[-1]) or not is_own_output(path):
             files.append(path)
     return sorted(files)
 

@@ -34,14 +34,27 @@ PLOT_FILES = {
     "score_curves.png",
 }
 
+PICTURE_PREFIX = "worst_"  # of the files of --pictures
+PICTURE_MARK = b"Drawn by detmap"  # their JPEG comment
+
 MOST_SUSPECTS = 256  # opening this many files takes a few milliseconds
 _NUMBERING = str.maketrans("123456789abcdef", "0" * 15)  # counters, dates and hashes
 
 
 def is_own_output(path: str) -> bool:
-    """Tell by its content whether a file is a result, a table, a report or a plot that detmap wrote."""
+    """Tell by its content whether a file is a result, a table, a report, a plot or a picture that detmap wrote."""
     start = peek(path, SIGNATURE_BYTES)
-    return is_plot(os.path.basename(path), start) or is_output(start)
+    return is_plot(os.path.basename(path), start) or is_output(start) or is_own_picture(path)
+
+
+def is_own_picture(path: str) -> bool:
+    """Tell whether a file is one of the worst images as detmap drew it, and not a photo with such a name."""
+    return os.path.basename(path).startswith(PICTURE_PREFIX) and PICTURE_MARK in peek(path, SIGNATURE_BYTES)
+
+
+def is_named_as_drawing(name: str) -> bool:
+    """Tell whether a file has the name of a plot or of a drawn picture."""
+    return name in PLOT_FILES or name.startswith(PICTURE_PREFIX)
 
 
 def without_own_outputs(files: Sequence[str]) -> list[str]:

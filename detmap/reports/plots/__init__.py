@@ -5,7 +5,6 @@ a figure of its own, and returns the axes.
 """
 
 import os
-import warnings
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,11 +16,13 @@ from detmap.reports.plots.bars import class_ap, errors
 from detmap.reports.plots.confusion_matrix import confusion
 from detmap.reports.plots.curves import false_alarms, map_by_iou, pr_curves, reliability, score_curves
 from detmap.reports.plots.differences import changes
+from detmap.reports.plots.fonts import describe_missing, without_glyph_warnings
 
 __all__ = [
     "changes",
     "class_ap",
     "confusion",
+    "describe_missing",
     "errors",
     "false_alarms",
     "map_by_iou",
@@ -56,7 +57,5 @@ def _save(ax: Axes, folder: str | os.PathLike[str], file_name: str) -> None:
     """Save the figure that a plot made for itself."""
     figure = ax.figure
     assert isinstance(figure, Figure)  # and no part of a larger one
-    with writing(os.path.join(folder, file_name), "wb") as file, warnings.catch_warnings():
-        # matplotlib would warn of each letter that its font lacks.
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+    with writing(os.path.join(folder, file_name), "wb") as file, without_glyph_warnings():
         figure.savefig(file, format="png")

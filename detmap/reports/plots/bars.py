@@ -9,6 +9,7 @@ from detmap._base.records import Record
 from detmap.analysis import Analysis
 from detmap.metrics import Evaluation
 from detmap.reports.plots.common import BLUE, RED, as_label, classes_by_ap, prepare_axes
+from detmap.reports.plots.fonts import add_fallbacks
 
 MAX_BARS = 30  # as many labels as stay legible
 MIN_ROWS = 4  # fewer bars get empty rows around them, so that one bar is not a wall
@@ -37,6 +38,7 @@ def class_ap(analysis: Analysis, ax: Axes | None = None) -> Axes:
     mean_ap = evaluation.metrics["mAP"] or 0
     ax.axvline(mean_ap, color=RED, linestyle="--", linewidth=1, zorder=0.7)  # over the grid, under the bars
     ax.set(xticks=np.linspace(0, 1, 6), xlabel="AP (objects)", title=f"AP by class; the line is mAP, {mean_ap:.3f}")
+    add_fallbacks(ax)
     return ax
 
 

@@ -40,12 +40,12 @@ def prepare_axes(ax: Axes | None, *, height: float = USUAL_HEIGHT) -> Axes:
     return ax
 
 
-def as_label(name: str) -> str:
+def as_label(name: str, max_length: int = MAX_LABEL_LENGTH) -> str:
     """Make a user's name a label: short, and with no dollar sign that would start a formula."""
     label = visible(name)
-    if len(label) > MAX_LABEL_LENGTH:
+    if len(label) > max_length:
         end = "..." + label[-_LABEL_END_LENGTH:]
-        label = label[: MAX_LABEL_LENGTH - len(end)] + end
+        label = label[: max_length - len(end)] + end
     return label.replace("$", r"\$")
 
 

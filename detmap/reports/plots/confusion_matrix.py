@@ -7,6 +7,7 @@ from detmap._base.arrays import Floats, Ints
 from detmap.analysis import Analysis
 from detmap.analysis.confusion import Confusion
 from detmap.reports.plots.common import as_label, prepare_axes
+from detmap.reports.plots.fonts import add_fallbacks
 
 MAX_CLASSES = 20  # with more, the counts would not fit their cells
 CROWDED_ROWS = 10  # from this many rows on, counts are set small, and in thousands
@@ -35,6 +36,7 @@ def confusion(analysis: Analysis, ax: Axes | None = None) -> Axes:
     if len(ranked) > MAX_CLASSES:
         title += f", the {MAX_CLASSES} most confused of {len(ranked):,} classes"
     ax.set(xlabel="detected as", ylabel="true class (shaded by share of its row)", title=title)
+    add_fallbacks(ax)
     return ax
 
 

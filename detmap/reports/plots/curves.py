@@ -21,6 +21,7 @@ from detmap.reports.plots.common import (
     classes_by_ap,
     prepare_axes,
 )
+from detmap.reports.plots.fonts import add_fallbacks
 from detmap.settings import parsing
 
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))  # one for each colour
@@ -76,6 +77,7 @@ def pr_curves(
     ax.set(xlim=(0, 1), ylim=(0, TOP), xlabel="recall", ylabel="precision (envelope)")
     ax.set_title(f"Precision and recall at IoU {evaluation.protocol.iou[iou_index]:g}, with AP")
     add_legend(ax, lines, captions)
+    add_fallbacks(ax)
     return ax
 
 
@@ -144,6 +146,7 @@ def score_curves(analysis: Analysis, ax: Axes | None = None, *, name: str | int 
     ax.set(ylim=(0, TOP), xlabel="score threshold", title=f"{subject} at IoU {evaluation.operating_iou:g}")
     ax.margins(x=0)
     add_legend(ax, lines, captions)
+    add_fallbacks(ax)
     return ax
 
 
@@ -185,6 +188,7 @@ def false_alarms(
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_title(f"Recall and false alarms at IoU {evaluation.operating_iou:g}, with the log-average miss rate")
     add_legend(ax, lines, captions)
+    add_fallbacks(ax)
     return ax
 
 

@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from detmap.metrics.schema import ComparisonResult
 from detmap.reports import comparison
 from detmap.reports.plots.common import COLORS, add_legend, as_label, prepare_axes
+from detmap.reports.plots.fonts import add_fallbacks
 
 MARKERS = "osD^vPX"  # one more than the colours, so that a pair of both comes back late
 ROW_SHARE = 0.6  # the models of one metric spread over this much of its row
@@ -35,4 +36,5 @@ def changes(result: ComparisonResult, ax: Axes | None = None) -> Axes:
     ax.invert_yaxis()
     ax.set(xlabel="difference, with its 95% interval", title=f"Change from {as_label(result['baseline'])}")
     add_legend(ax, markers, [as_label(model["name"]) for model in rivals])
+    add_fallbacks(ax)
     return ax
