@@ -87,6 +87,18 @@ def test_pictures_are_served_by_position_only(url):
     assert ask(url, "/picture/0", method="PUT").status == 405
 
 
+def test_details_are_served_for_positions_that_exist(url):
+    assert ask(url, "/details?model=0&images=0,1").getheader("Content-Type") == "application/json"
+    assert ask(url, "/details?model=1&images=0").status == 404
+    assert ask(url, "/details?model=0&images=0,100000").status == 404
+
+
+def test_the_page_gets_its_pictures_by_the_cookie_and_a_pasted_link_works(url, open_page):
+    page = open_page(url)
+    assert page.evaluate("fetch('picture/0').then((response) => response.status)") == 200
+    assert page.goto(url.partition("?")[0] + "#score=0.5").status == 200
+
+
 def test_a_wrong_folder_is_named_by_a_warning_and_by_the_server(result, tmp_path):
     with pytest.warns(detmap.DetmapWarning, match="holds no pictures"), served(result, images=tmp_path) as url:
         response = ask(url, "/picture/0")

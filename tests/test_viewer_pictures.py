@@ -8,8 +8,9 @@ import zlib
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
-from support import save
+from support import SAMPLES, save
 
+import detmap
 from detmap.data import Images
 from detmap.viewer import pixels
 from detmap.viewer.pictures import NoPicture, Pictures
@@ -137,6 +138,12 @@ def test_missing_pictures_are_put_down_to_their_cause(files, problem, tmp_path):
     for file in files:
         save(tmp_path / file, b"")
     assert pictures_of(tmp_path, ["a.jpg", "b.jpg"]).problem == (problem and problem.format(tmp_path))
+
+
+def test_a_report_warns_of_a_wrong_folder_and_does_not_ask_for_one(tmp_path):
+    with pytest.warns(detmap.DetmapWarning, match="holds no pictures"):
+        detmap.evaluate(SAMPLES / "truth.json", SAMPLES / "model_a.json", images=tmp_path, report=tmp_path / "a.html")
+    assert "holds no pictures" in (tmp_path / "a.html").read_text()
 
 
 def test_a_broken_link_and_a_damaged_file_are_named(tmp_path):

@@ -15,6 +15,7 @@ from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
 
 if TYPE_CHECKING:
+    from detmap.data import Images
     from detmap.reports.layout import Block
     from detmap.viewer.server import Viewer
     from detmap.viewer.server_routes import Site
@@ -137,6 +138,12 @@ class Reported(ABC):
     def _named_folder(self, images: StrPath | None) -> str | None:
         """Check the folder of pictures that is given to a method. Without one, return any that the run was given."""
         return parse_options({"images": images}).reading.images or self._options.reading.images
+
+    def _describe_named_folder(self, images: "Images", folder: str | None) -> str | None:
+        """Say which pictures a folder that the user named lacks, if any. A report needs no folder."""
+        from detmap.viewer.pictures import Pictures
+
+        return Pictures(images, folder).problem if folder else None
 
     def _warn(self, problem: str | None) -> None:
         """Warn of what an output cannot show, if anything, at the line that called this method's caller."""

@@ -84,6 +84,8 @@ class Comparison(Reported):
         folder = self._named_folder(images)
         with parallel.using(self._options.run.threads):
             page.write_comparison(self._study, self._document, path, folder)
+        truth = next(iter(self._study.runs.values())).aligned.truth  # all models have the same
+        self._warn(self._describe_named_folder(truth.images, folder))
 
     def __repr__(self) -> str:
         """Show the models' names and the signature."""

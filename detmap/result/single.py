@@ -277,6 +277,7 @@ class Result(Reported, Plotted):
         folder = self._named_folder(images)
         with parallel.using(self._options.run.threads):
             page.write_evaluation(self._analysis(), self._explained_summary(), path, folder)
+        self._warn(self._describe_named_folder(self._evaluation.aligned.truth.images, folder))
 
     def __repr__(self) -> str:
         """Show mAP and the signature."""
