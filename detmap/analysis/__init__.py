@@ -16,6 +16,7 @@ from detmap.analysis import (
     thresholds,
 )
 from detmap.analysis.members import Slicer, Slicing
+from detmap.analysis.surroundings import Surroundings, survey
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.goals import Goals
@@ -32,10 +33,15 @@ class Analysis:
         self.options = options
 
     @cached_property
-    def surroundings(self) -> operating_errors.Surroundings:
+    def surroundings(self) -> Surroundings:
         """What lies around the false positives of the operating point."""
         is_fp, _ = confusion.mark_errors(self.evaluation)
-        return operating_errors.survey(self.evaluation, is_fp)
+        return survey(self.evaluation, is_fp)
+
+    @cached_property
+    def all_surroundings(self) -> Surroundings:
+        """What lies around the false positives of any score."""
+        return survey(self.evaluation, outcomes.of_detections(self.evaluation) == outcomes.FP)
 
     @cached_property
     def mix_ups(self) -> Pairs:
@@ -50,7 +56,7 @@ class Analysis:
     @cached_property
     def kinds(self) -> errors.Kinds:
         """TIDE's kind of error of each detection and object, over all scores."""
-        return errors.classify(self.evaluation)
+        return errors.classify(self.evaluation, self.all_surroundings)
 
     @cached_property
     def errors(self) -> Errors:

@@ -4,6 +4,7 @@ import numpy as np
 
 from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
+from detmap.analysis.surroundings import BACKGROUND_IOU, Surroundings
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import ErrorKind
@@ -11,7 +12,6 @@ from detmap.metrics.schema import ErrorKind
 NAMES: tuple[ErrorKind, ...] = ("classification", "localization", "both", "duplicate", "background", "missed")
 CLASSIFICATION, LOCALIZATION, BOTH, DUPLICATE, BACKGROUND, MISSED = range(len(NAMES))
 NONE = -1  # no error, or no object
-BACKGROUND_IOU = 0.1  # TIDE's: a detection that overlaps nothing by more is on the background
 
 
 class Kinds(Record, frozen=True, kw_only=True):
@@ -33,54 +33,36 @@ class Kinds(Record, frozen=True, kw_only=True):
     fixable: Ints
 
 
-def classify(evaluation: Evaluation) -> Kinds:
-    """Find the kind of error of every false positive and false negative."""
-    truth = evaluation.aligned.truth
+def classify(evaluation: Evaluation, surroundings: Surroundings) -> Kinds:
+    """Find the kind of error of every false positive and false negative, given the surroundings at all scores."""
     detections = evaluation.aligned.detections
     iou_threshold = evaluation.operating_iou
-    is_fp = np.zeros(len(detections), np.bool_)
-    is_fp[evaluation.ranked.row[evaluation.ranked.fp]] = True
+    own = surroundings.own
+    other = surroundings.other
 
     # A false positive that is near no object is in no pair, and keeps these values.
-    kind = np.where(is_fp, np.int8(BACKGROUND), np.int8(NONE))
+    kind = np.where(surroundings.is_fp, np.int8(BACKGROUND), np.int8(NONE))
     nearest = np.full(len(detections), NONE, np.int32)
     overlap = np.zeros(len(detections))
 
-    def judge(pairs: Pairs) -> None:
-        """Fill in the false positives of a few images."""
-        is_own_class = detections.label.take(pairs.detection) == truth.label.take(pairs.object)
-        own = closest(pairs.take(np.flatnonzero(is_own_class)))
-        other = closest(pairs.take(np.flatnonzero(~is_own_class)))
+    def decide(verdict: int, about: Pairs, fits: Bools) -> None:
+        """Give a kind to those detections that a rule fits, with the object that the error is about."""
+        chosen = about.take(np.flatnonzero(fits))
+        kind[chosen.detection] = verdict
+        nearest[chosen.detection] = chosen.object
+        overlap[chosen.detection] = chosen.overlap
 
-        def decide(verdict: int, about: Pairs, fits: Bools) -> None:
-            """Give a kind to those detections that a rule fits, with the object that the error is about."""
-            chosen = about.take(np.flatnonzero(fits))
-            kind[chosen.detection] = verdict
-            nearest[chosen.detection] = chosen.object
-            overlap[chosen.detection] = chosen.overlap
-
-        # TIDE's rules from the last to the first, so that the first that fits stays.
-        decide(BOTH, other, other.overlap > BACKGROUND_IOU)
-        decide(DUPLICATE, own, own.overlap >= iou_threshold)  # a better detection took the object
-        decide(CLASSIFICATION, other, other.overlap >= iou_threshold)
-        decide(LOCALIZATION, own, (own.overlap > 0) & (own.overlap <= iou_threshold))
-
-    evaluation.matches.each_neighbourhood(is_fp, min(BACKGROUND_IOU, iou_threshold), judge)
+    # TIDE's rules from the last to the first, so that the first that fits stays.
+    decide(BOTH, other, other.overlap > BACKGROUND_IOU)
+    decide(DUPLICATE, own, own.overlap >= iou_threshold)  # a better detection took the object
+    decide(CLASSIFICATION, other, other.overlap >= iou_threshold)
+    decide(LOCALIZATION, own, (own.overlap > 0) & (own.overlap <= iou_threshold))
 
     is_fn = evaluation.false_negatives()
     fixable = _find_fixable(kind=kind, nearest=nearest, scores=detections.scores, is_fn=is_fn)
     object_kind = np.where(is_fn, np.int8(MISSED), np.int8(NONE))
     object_kind[nearest[fixable]] = kind[fixable]
     return Kinds(kind=kind, nearest=nearest, overlap=overlap, object_kind=object_kind, fixable=fixable)
-
-
-def closest(pairs: Pairs) -> Pairs:
-    """Keep each detection's pair with the object that it overlaps most, and of equal ones the first."""
-    starts = np.flatnonzero(np.diff(pairs.detection, prepend=-1))
-    most = np.maximum.reduceat(pairs.overlap, starts)
-    is_best = pairs.overlap == most.repeat(np.diff(starts, append=len(pairs.overlap)))
-    candidates = np.where(is_best, pairs.object, np.iinfo(pairs.object.dtype).max)
-    return Pairs(detection=pairs.detection.take(starts), object=np.minimum.reduceat(candidates, starts), overlap=most)
 
 
 def _find_fixable(*, kind: Ints, nearest: Ints, scores: Floats, is_fn: Bools) -> Ints:

@@ -1,8 +1,8 @@
 """The kind of each false positive and false negative at the operating point. docs/explain.md states the rules.
 
 They look at one image at a time. A detection below the score threshold only tells `low_score` from `missed`.
-`survey` does the geometry, which no score threshold changes, and `settle` applies one. The viewer's ledger.js repeats
-`settle` and the choice of mix-ups, so a change to those rules goes there too.
+The surroundings of a false positive do not depend on the threshold, which only `settle` applies. The viewer's ledger.js
+repeats `settle` and the choice of mix-ups, so a change to those rules goes there too.
 """
 
 import typing
@@ -11,7 +11,8 @@ import numpy as np
 
 from detmap._base.arrays import Bools, Ints
 from detmap._base.records import Record
-from detmap.analysis.errors import BACKGROUND_IOU, NONE, closest
+from detmap.analysis.errors import NONE
+from detmap.analysis.surroundings import Surroundings
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import OperatingErrorCount, OperatingErrorKind, OperatingErrors
@@ -38,39 +39,17 @@ class OperatingKinds(Record, frozen=True, kw_only=True):
         return {name: OperatingErrorCount(FP=int(fp[kind]), FN=int(fn[kind])) for kind, name in enumerate(NAMES)}
 
 
-class Surroundings(Record, frozen=True, kw_only=True):
-    """What lies around some false positives among N detections. Only objects that count are looked at.
-
-    Attributes:
-        kind: (N,) LOCALIZATION, BOTH or BACKGROUND, which holds unless one of its `close` pairs decides; else NONE.
-        loose_target: (N,) the object of its own class that it overlaps most; else NONE.
-        close: their pairs that reach the operating IoU, by image and falling score.
-    """
-
-    kind: Ints
-    loose_target: Ints
-    close: Pairs
+def base_kinds(surroundings: Surroundings) -> Ints:
+    """Return (N,) the kind of each surveyed false positive unless one of its close pairs decides; else NONE."""
+    kind = np.where(surroundings.is_fp, np.int8(BACKGROUND), np.int8(NONE))
+    kind[surroundings.other.detection] = BOTH
+    kind[surroundings.own.detection] = LOCALIZATION
+    return kind
 
 
-def survey(evaluation: Evaluation, is_fp: Bools) -> Surroundings:
-    """Find what lies around the (N,) marked false positives."""
-    truth = evaluation.aligned.truth
-    detections = evaluation.aligned.detections
-    iou_threshold = evaluation.operating_iou
-    kind = np.where(is_fp, np.int8(BACKGROUND), np.int8(NONE))
-    loose_target = np.full(len(detections), NONE, np.int32)
-
-    def look_around(pairs: Pairs) -> Pairs:
-        """Fill in the false positives of a few images, and return their close pairs."""
-        is_own_class = detections.label.take(pairs.detection) == truth.label.take(pairs.object)
-        own = closest(pairs.take(np.flatnonzero(is_own_class)))
-        kind[pairs.detection] = BOTH
-        kind[own.detection] = LOCALIZATION
-        loose_target[own.detection] = own.object
-        return pairs.take(np.flatnonzero(pairs.overlap >= iou_threshold))
-
-    close = evaluation.matches.each_neighbourhood(is_fp, min(BACKGROUND_IOU, iou_threshold), look_around)
-    return Surroundings(kind=kind, loose_target=loose_target, close=Pairs.join(close))
+def loose_fits(surroundings: Surroundings, kinds: Ints) -> Pairs:
+    """Pair each detection whose kind is LOCALIZATION with the object that it fits loosely."""
+    return surroundings.own.take(np.flatnonzero(kinds[surroundings.own.detection] == LOCALIZATION))
 
 
 def settle(evaluation: Evaluation, surroundings: Surroundings, mix_ups: Pairs) -> OperatingKinds:
@@ -83,10 +62,10 @@ def settle(evaluation: Evaluation, surroundings: Surroundings, mix_ups: Pairs) -
 
     # Of the kinds that fit a detection, the one written last stays.
     close = surroundings.close
-    of_detection = surroundings.kind.copy()
+    of_detection = base_kinds(surroundings)
     of_detection[close.detection[is_taken[close.object]]] = DUPLICATE
     of_detection[mix_ups.detection] = CLASSIFICATION
 
-    targets = surroundings.loose_target[of_detection == LOCALIZATION]
+    targets = loose_fits(surroundings, of_detection).object
     of_object[targets[~is_taken[targets]]] = LOCALIZATION
     return OperatingKinds(of_detection=of_detection, of_object=of_object)

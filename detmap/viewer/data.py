@@ -15,14 +15,15 @@ from detmap.analysis.members import BY_SIZE, Slicing
 from detmap.engine.geometry import geometry_of
 from detmap.viewer.details import Details
 from detmap.viewer.holding import rank_images
-from detmap.viewer.ledger import Ledger, narrow_labels, size_bits
+from detmap.viewer.ledger import BYTES_A_LISTED_DETECTION, Ledger, narrow_labels, size_bits
 from detmap.viewer.packing import Packed, Rising, pack, size_of
 
 REPORT_BYTES = 9_000_000  # for the data and the pictures, which leaves the rest of the page room within 10 MB
 BYTES_A_PICTURE = 7000  # the least for a thumbnail on which a box can be judged
 MIN_HELD = 20  # images that a report holds even if its ledgers alone are too large
 N_SAMPLED = 30  # images whose details are packed to learn how many bytes a row takes
-LISTED_BYTES = 6  # what listing a detection in a ledger takes at most, beyond tallying it
+SHARED_BYTES_AN_IMAGE = 15  # roughly, for its name, id and size
+SHARED_BYTES_AN_OBJECT = 1.5  # and for its class and size
 MARGIN = 0.95  # of the room that an estimate may fill, so that a second try is rare
 
 
@@ -92,19 +93,19 @@ class ViewerData:
         """Return, for each model, the function that gives the server the details of some images."""
         return [details.pack for details in self._details]
 
-    def for_report(self, has_picture: Bools | None = None, max_bytes: int = REPORT_BYTES) -> ReportData:
+    def for_report(self, has_picture: Bools) -> ReportData:
         """Return the data of as many images as fit, with room for the pictures of those (I,) that have one."""
         ranked = rank_images(self._ledgers)
-        picture_bytes = np.zeros(self.n_images)
-        if has_picture is not None:
-            picture_bytes[has_picture] = BYTES_A_PICTURE
+        picture_bytes = np.where(has_picture, BYTES_A_PICTURE, 0)
         estimates = offsets((self._estimate_bytes(ranked) + picture_bytes[ranked]).astype(np.int64))
+        fixed_bytes = self.n_images * SHARED_BYTES_AN_IMAGE + len(self._object_index) * SHARED_BYTES_AN_OBJECT
+        fixed_bytes += sum(ledger.estimate_bytes() for ledger in self._ledgers)
 
-        n_held = _count_within(estimates, max_bytes * MARGIN)
+        n_held = _count_within(estimates, (REPORT_BYTES - fixed_bytes) * MARGIN)
         while True:
             held = ranked[:n_held]
             data = self._page_data(np.sort(held), is_served=False)
-            room = max_bytes - _size_of(data)
+            room = REPORT_BYTES - _size_of(data)
             excess = picture_bytes[held].sum() - room
             if excess <= 0 or n_held <= MIN_HELD:
                 return ReportData(data=data, held=held.tolist(), picture_bytes=max(room, n_held * BYTES_A_PICTURE))
@@ -117,7 +118,7 @@ class ViewerData:
         for ledger, details in zip(self._ledgers, self._details):
             n_rows = n_objects + np.diff(ledger.evaluation.matches.by_image.bounds)[ranked]
             bytes_a_row = size_of(details.pack(ranked[:N_SAMPLED])) / max(n_rows[:N_SAMPLED].sum(), 1)
-            estimate += n_rows * (bytes_a_row + LISTED_BYTES)
+            estimate += n_rows * (bytes_a_row + BYTES_A_LISTED_DETECTION)
         return estimate
 
     def _page_data(self, held: Ints, *, is_served: bool) -> PageData:
@@ -155,7 +156,7 @@ class ViewerData:
                 "facts": facts,
                 "imageNames": truth.images.titles(),
                 "imageIds": list(map(str, truth.images.keys)),  # as text, since JavaScript rounds long numbers
-                "imageSizes": truth.images.sizes.astype(np.float32),
+                "imageSizes": truth.images.sizes,
                 "isHeld": is_held.astype(np.uint8),
                 "objectStarts": Rising(objects.by_image.bounds.astype(np.int32)),
                 "objectLabel": narrow_labels(evaluation, truth.label[rows]),

@@ -22,8 +22,8 @@ def rank_images(ledgers: Sequence[Ledger]) -> Ints:
     """
     analyses = [ledger.analysis for ledger in ledgers]
     n_images = len(analyses[0].evaluation.aligned.truth.images.keys)
-    named = []
-    queues = []
+    named: list[Ints] = []
+    queues: list[Ints] = []
     for ledger in ledgers:
         images, labels, kinds = _errors(ledger.analysis)
         worst = np.argsort(-np.bincount(images, minlength=n_images), kind="stable")

@@ -20,6 +20,12 @@ from detmap.viewer.packing import Packed, Rising, pack
 
 N_KINDS = len(operating_errors.NAMES) + 1  # with NONE
 
+# What the packed parts take, roughly, with a thousand classes and as many stops.
+BYTES_AN_OBJECT = 3
+BYTES_A_TALLIED_DETECTION = 0.3
+BYTES_A_LISTED_DETECTION = 4
+BYTES_A_CONTEST = 7
+
 
 class Ledger:
     """Holds the part of one model's outcomes that no threshold changes, for N detections and G objects.
@@ -36,7 +42,7 @@ class Ledger:
     """
 
     def __init__(self, analysis: Analysis) -> None:
-        """Survey all false positives, whatever their score."""
+        """Find the levels of the scores, and settle what no threshold changes."""
         self.analysis = analysis
         self.evaluation = evaluation = analysis.evaluation
         scores = evaluation.aligned.detections.scores
@@ -46,17 +52,18 @@ class Ledger:
         self.stops = stops.choose_stops(scores, thresholds)
         self.level = stops.levels_of(scores, self.stops)
         self.outcome = outcomes.of_detections(evaluation)
-        self.found_level = self._highest_levels(evaluation.true_positives.detection, evaluation.true_positives.object)
+        self.found_level = self._highest_levels(evaluation.true_positives)
 
-        surroundings = operating_errors.survey(evaluation, self.outcome == outcomes.FP)
-        self.kind = surroundings.kind
-        self._loose_target = surroundings.loose_target
+        surroundings = analysis.all_surroundings
+        self.kind = operating_errors.base_kinds(surroundings)
         self.contests = self._find_contests(surroundings.close)
         self.is_contested = np.zeros(len(scores), np.bool_)
         self.is_contested[self.contests.detection] = True
 
-        loose = np.flatnonzero((self.kind == operating_errors.LOCALIZATION) & ~self.is_contested)
-        self.loose_level = self._highest_levels(loose, self._loose_target[loose])
+        loose = operating_errors.loose_fits(surroundings, self.kind)
+        is_open = self.is_contested[loose.detection]
+        self.loose_level = self._highest_levels(loose.take(np.flatnonzero(~is_open)))
+        self._contested_loose = loose.take(np.flatnonzero(is_open))
 
     @cached_property
     def mistakes(self) -> Ints:
@@ -64,6 +71,11 @@ class Ledger:
         if self.evaluation.protocol.no_scores:
             return np.empty(0, np.int32)
         return review.suspects(self.evaluation, self.analysis.kinds)
+
+    def estimate_bytes(self) -> float:
+        """Estimate the size of the packed ledger if no image is held."""
+        of_rows = len(self.found_level) * BYTES_AN_OBJECT + len(self.level) * BYTES_A_TALLIED_DETECTION
+        return of_rows + len(self.contests.object) * BYTES_A_CONTEST + self.stops.nbytes
 
     def pack(self, is_held: Bools, object_index: Ints) -> Packed:
         """List the detections of the (I,) held images and the contested ones, and tally the rest.
@@ -85,8 +97,6 @@ class Ledger:
 
         objects = self.evaluation.matches.objects.by_image.rows
         contests = self.contests
-        contested = listed[self.is_contested[listed]]
-        loose = contested[self.kind[contested] == operating_errors.LOCALIZATION]
         n_listed = np.bincount(detections.image[listed], minlength=len(is_held))
         return pack(
             {
@@ -104,16 +114,16 @@ class Ledger:
                 "contestDetection": Rising(index[contests.detection]),
                 "contestObject": Rising(object_index[contests.object]),
                 "contestCanMix": self._can_mix(contests).astype(np.uint8),
-                "looseDetection": Rising(index[loose]),
-                "looseObject": Rising(object_index[self._loose_target[loose]]),
+                "looseDetection": Rising(index[self._contested_loose.detection]),
+                "looseObject": Rising(object_index[self._contested_loose.object]),
                 **self._tally(np.flatnonzero(~is_listed)),
             }
         )
 
-    def _highest_levels(self, detections: Ints, objects: Ints) -> Ints:
+    def _highest_levels(self, pairs: Pairs) -> Ints:
         """Return (G,) the highest level among the detections that are paired with each object, or 0."""
         highest = np.zeros(len(self.evaluation.aligned.truth), self.level.dtype)
-        np.maximum.at(highest, objects, self.level[detections])
+        np.maximum.at(highest, pairs.object, self.level[pairs.detection])
         return highest
 
     def _find_contests(self, close: Pairs) -> Pairs:
@@ -169,7 +179,8 @@ class Ledger:
             kinds = self.analysis.kinds
             labelled = int(object_index[kinds.nearest[row]]) if kinds.kind[row] == CLASSIFICATION else None
             image = int(evaluation.aligned.detections.image[row])
-            mistakes.append({"image": image, "detection": int(index[row]), "object": labelled})
+            input_row = int(evaluation.aligned.detections.input_rows(row))
+            mistakes.append({"image": image, "detection": int(index[row]), "row": input_row, "object": labelled})
         return {
             "threshold": threshold if threshold is not None and np.isfinite(threshold) else None,
             "classThresholds": None if by_class is None else list(map(defined, by_class)),

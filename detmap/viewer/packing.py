@@ -12,6 +12,7 @@ from detmap._base import parallel
 from detmap._base.arrays import Array, Ints
 
 ZLIB_LEVEL = 1  # higher levels take several times as long, for a tenth less
+MOST_DECIMALS = 6
 
 
 class Rising(NamedTuple):
@@ -26,11 +27,13 @@ class PackedValue(TypedDict):
     Attributes:
         type: a NumPy type such as "uint16", or "json".
         isDelta: whether each number is the difference from the one before.
+        decimals: if not None, the numbers stand for floats, and are to be divided by this power of ten.
         data: zlib in base64. A column's first bytes all come before its second ones, as like bytes compress better.
     """
 
     type: str
     isDelta: bool
+    decimals: int | None
     data: str
 
 
@@ -50,20 +53,40 @@ def size_of(packed: Packed) -> int:
 def _pack_value(value: object) -> PackedValue:
     """Compress one column or JSON value."""
     if isinstance(value, Rising):
-        differences = np.diff(value.values, prepend=np.zeros(1, value.values.dtype))
-        return PackedValue(type=differences.dtype.name, isDelta=True, data=_compress(_byte_planes(differences)))
+        return _pack_column(np.diff(value.values, prepend=np.zeros(1, value.values.dtype)), is_delta=True)
     if isinstance(value, np.ndarray):
-        return PackedValue(type=value.dtype.name, isDelta=False, data=_compress(_byte_planes(value)))
+        decimals = _count_decimals(value)
+        if decimals is None:
+            return _pack_column(value)
+        return _pack_column(np.rint(value * 10**decimals).astype(np.int32), decimals=decimals)
     text = json.dumps(value, separators=(",", ":"), allow_nan=False)  # unlike msgspec, it takes any file name
-    return PackedValue(type="json", isDelta=False, data=_compress(text.encode()))
+    data = _compress(text.encode(), zlib.Z_DEFAULT_STRATEGY)
+    return PackedValue(type="json", isDelta=False, decimals=None, data=data)
 
 
-def _byte_planes(column: Array) -> bytes:
-    """Return the lowest byte of every number, then the next byte of every number, and so on."""
+def _count_decimals(column: Array) -> int | None:
+    """Find how many decimals write a column of floats exactly, as int32. Those take half the bytes, or less."""
+    if column.dtype != np.float64:
+        return None
+    largest = np.abs(column).max(initial=0)
+    for decimals in range(MOST_DECIMALS + 1):
+        scale = 10**decimals
+        if not largest < np.iinfo(np.int32).max / scale:  # NaN too
+            return None
+        if (np.rint(column * scale) / scale == column).all():
+            return decimals
+    return None
+
+
+def _pack_column(column: Array, *, is_delta: bool = False, decimals: int | None = None) -> PackedValue:
+    """Compress the lowest byte of every number, then the next byte of every number, and so on."""
     little_endian = np.ascontiguousarray(column, column.dtype.newbyteorder("<")).reshape(-1)
-    return little_endian.view(np.uint8).reshape(-1, column.itemsize).T.tobytes()
+    planes = little_endian.view(np.uint8).reshape(-1, column.itemsize).T.tobytes()
+    data = _compress(planes, zlib.Z_RLE)  # numbers repeat in runs if at all, and a search for more takes most time
+    return PackedValue(type=column.dtype.name, isDelta=is_delta, decimals=decimals, data=data)
 
 
-def _compress(data: bytes) -> str:
+def _compress(data: bytes, strategy: int) -> str:
     """Compress bytes, and write them as text."""
-    return base64.b64encode(zlib.compress(data, ZLIB_LEVEL)).decode()
+    compressor = zlib.compressobj(ZLIB_LEVEL, strategy=strategy)
+    return base64.b64encode(compressor.compress(data) + compressor.flush()).decode()

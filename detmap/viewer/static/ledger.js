@@ -24,8 +24,8 @@ const N_CACHED = 3; // the run's own threshold, and the last two others
 // - `name`; `threshold`: the run's own, or null if it goes by class or no detection takes part.
 // - `classThresholds`: by label if the run had one for each class, with null where none was needed; else null.
 // - `stops`: the rising thresholds at which counts can change. `isExact`: whether they are all the distinct scores.
-// - `mistakes`: `{image, detection, object}` for each likely label mistake of the result, in its order. The last two
-//   are indices, and `object` is null for a missing label.
+// - `mistakes`: `{image, row, detection, object}` for each likely label mistake of the result, in its order. `row` is
+//   the detection's position in the input. The last two are indices, and `object` is null for a missing label.
 // - `detections`: `count`, `starts` (by image), and for each its `label`, `level`, `sizes` and `partner` (an object's
 //   index, or NONE). A report lists all detections of the images that it holds, and only some of the others.
 class Model {

@@ -9,7 +9,6 @@ import { unpack } from "./unpack.js";
 
 const NONE = -1;
 const FLAGS = { crowd: 1, difficult: 2, region: 4, unlabelled: 8 }; // as in data/rows.py
-const FLOAT32_DIGITS = 7;
 const IMAGES_A_REQUEST = 200; // keeps the address of a request short
 
 const data = readJson("source");
@@ -69,11 +68,12 @@ export function pictureUrl(image, { isThumbnail = false } = {}) {
 // Detections come by falling score, and all of them are there. What depends on the threshold is in
 // `models[model].at(threshold)`, under the row's `index`. Every row has:
 // - `side`: "object" or "detection"; `index`; `image`; `row`: its position in the input, as --outcomes gives it.
-// - `label`; `box`: [x1, y1, x2, y2]; `score`, or null.
+// - `label`; `box`: [x1, y1, x2, y2], to a hundredth of a pixel; `score`, or null.
 // - `shape`: null for boxes, and else what was scored, as COCO writes it: `{size: [height, width], counts}` or a list
 //   of polygons for a mask; x, y, visibility, ... for keypoints; x, y of the four corners for a rotated box.
 // - `partner`: the row of the other side that it matches at any score, or null.
-// - `nearest`: for a false positive, the object's row that the error is about, or null. `iou`: with either, or null.
+// - `nearest`: for a false positive, the object's row that the error is about, or null.
+// - `iou`: with the partner or else the nearest, cut to four decimals, or null.
 // An object also has `area`, `isIgnored`, `flags` (some of "crowd", "difficult", "region" and "unlabelled") and
 // `attributes` (by name; empty if none were read).
 export async function loadDetails(model, images) {
@@ -179,7 +179,7 @@ function objectRow(index, columns, place) {
     partner: null,
     nearest: null,
     iou: null,
-    area: shorten(columns.objectArea[place]),
+    area: columns.objectArea[place],
     isIgnored: !page.objects.isCounted[index],
     flags: Object.keys(FLAGS).filter((name) => columns.objectFlags[place] & FLAGS[name]),
     attributes: columns.objectAttributes?.[place] ?? {},
@@ -188,7 +188,6 @@ function objectRow(index, columns, place) {
 
 // Make the row of a detection, given its place in the columns of details.
 function detectionRow(index, columns, place) {
-  const iou = columns.detectionIou[place];
   return {
     side: "detection",
     index,
@@ -197,17 +196,12 @@ function detectionRow(index, columns, place) {
     shape: columns.detectionShape?.[place] ?? null,
     score: page.hasScores ? columns.detectionScore[place] : null,
     partner: null,
-    iou: Number.isNaN(iou) ? null : shorten(iou),
+    iou: columns.detectionIou[place] || null,
   };
 }
 
 // Read one box from a column that has all x1, then all y1, all x2 and all y2.
 function boxAt(column, place) {
   const count = column.length / 4;
-  return [0, 1, 2, 3].map((corner) => shorten(column[corner * count + place]));
-}
-
-// Drop the digits that float32 has added to a number, so that 10.1 is 10.1 again.
-function shorten(number) {
-  return Number(number.toPrecision(FLOAT32_DIGITS));
+  return [0, 1, 2, 3].map((corner) => column[corner * count + place]);
 }

@@ -6,7 +6,6 @@ const ARRAY_TYPES = {
   uint16: Uint16Array,
   int32: Int32Array,
   uint32: Uint32Array,
-  float32: Float32Array,
   float64: Float64Array,
 };
 
@@ -17,7 +16,7 @@ export async function unpack(packed) {
 }
 
 // Decompress one column or JSON value.
-async function unpackValue({ type, isDelta, data }) {
+async function unpackValue({ type, isDelta, decimals, data }) {
   const stream = new Blob([fromBase64(data)]).stream().pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
   if (type === "json") return JSON.parse(new TextDecoder().decode(bytes));
@@ -27,7 +26,14 @@ async function unpackValue({ type, isDelta, data }) {
   if (isDelta) {
     for (let place = 1; place < column.length; place++) column[place] += column[place - 1];
   }
-  return column;
+  return decimals === null ? column : divide(column, 10 ** decimals);
+}
+
+// Turn integers into the floats that they stand for.
+function divide(column, divisor) {
+  const floats = new Float64Array(column.length);
+  for (let place = 0; place < column.length; place++) floats[place] = column[place] / divisor;
+  return floats;
 }
 
 // Return the bytes that some base64 text spells.
