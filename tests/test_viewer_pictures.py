@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 from support import SAMPLES, save
 
 import detmap
@@ -94,6 +94,15 @@ def test_a_jpeg_is_turned_only_if_it_was_labelled_so(show, stated, size, bright_
     assert shown.size == size
     assert not shown.getexif()  # or a browser would turn it again
     assert brightness(shown, (10, 10), bright_point) == pytest.approx([0, 255], abs=3)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_each_exif_orientation_is_turned_as_pillow_turns_it(orientation, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.arange(18, dtype=np.uint8).reshape(2, 3, 3)).save(tmp_path / "a.png", exif=exif)
+    with Image.open(tmp_path / "a.png") as original:
+        assert np.array_equal(full_size(pictures_of(tmp_path, ["a.png"])), ImageOps.exif_transpose(original))
 
 
 @pytest.mark.parametrize("max_bytes", [100, 4_000, 40_000])

@@ -4,7 +4,7 @@ import io
 import math
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from detmap._base.records import Record
 from detmap.formats.support.open_files import read_bytes
@@ -19,7 +19,17 @@ FULL_SIZE_QUALITY = 95  # of a JPEG that has to be encoded again
 _BROWSER_TYPES = {"JPEG": "image/jpeg", "MPO": "image/jpeg", "PNG": "image/png", "WEBP": "image/webp"}
 _PLAIN_MODES = ("RGB", "L", "P")
 _DEEP_MODES = ("I", "F")  # 32-bit integers and floats. The 16-bit modes start with I too
-_UPRIGHT = 1
+
+# By EXIF orientation. Pillow's exif_transpose also rewrites the metadata, which fails on that of some cameras.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class Encoded(Record, frozen=True, kw_only=True):
@@ -47,14 +57,12 @@ def full_size(pictures: Pictures, image: int) -> Encoded:
 
 def decode(picture: Image.Image, stated_size: tuple[float, float] | None, max_side: int | None = None) -> Image.Image:
     """Return an open picture in RGB, turned as it was labelled, with no metadata, and no longer than `max_side`."""
-    takes_turn = _orientation(picture) != _UPRIGHT and not _is_labelled_unturned(picture, stated_size)
+    turn = None if _is_labelled_unturned(picture, stated_size) else _exif_turn(picture)
     is_deep = _is_deep(picture)
     if max_side is not None:
         scale = max_side / max(picture.size)
         # A JPEG then decodes at a half, a quarter or an eighth of its size, which is several times as fast.
         picture.draft(None, (math.ceil(picture.width * scale), math.ceil(picture.height * scale)))
-    if takes_turn:
-        picture = ImageOps.exif_transpose(picture) or picture
     if is_deep:
         picture = _stretch(picture)
     if "transparency" in picture.info:
@@ -63,20 +71,20 @@ def decode(picture: Image.Image, stated_size: tuple[float, float] | None, max_si
     picture.info.clear()
     if max_side is not None:
         picture.thumbnail((max_side, max_side), Image.Resampling.BILINEAR)
-    return picture
+    return picture if turn is None else picture.transpose(turn)
 
 
 def _is_plain(picture: Image.Image) -> bool:
     """Tell whether a browser would show a picture as `decode` does: opaque, with eight bits, and with no turn."""
     is_opaque = picture.mode in _PLAIN_MODES and "transparency" not in picture.info
-    return is_opaque and not _is_deep(picture) and _orientation(picture) == _UPRIGHT
+    return is_opaque and not _is_deep(picture) and _exif_turn(picture) is None
 
 
-def _orientation(picture: Image.Image) -> int:
-    """Return the EXIF orientation that is still to be applied. Pillow turns a TIFF by itself."""
+def _exif_turn(picture: Image.Image) -> Image.Transpose | None:
+    """Return the turn that a picture's EXIF data asks for, if any. Pillow turns a TIFF by itself."""
     if "exif" not in picture.info:
-        return _UPRIGHT
-    return int(Image.Image.getexif(picture).get(ExifTags.Base.Orientation) or _UPRIGHT)
+        return None
+    return _TURNS.get(Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1))
 
 
 def _is_labelled_unturned(picture: Image.Image, stated_size: tuple[float, float] | None) -> bool:
