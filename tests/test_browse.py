@@ -99,6 +99,11 @@ def test_the_page_gets_its_pictures_by_the_cookie_and_a_pasted_link_works(url, o
     assert page.goto(url.partition("?")[0] + "#score=0.5").status == 200
 
 
+def test_pictures_near_the_labels_are_served_unasked():
+    with pytest.warns(detmap.DetmapWarning, match="near the labels"), served(detmap.evaluate(TRUTH, MODELS[0])) as url:
+        assert ask(url, "/picture/0").status == 200
+
+
 def test_a_wrong_folder_is_named_by_a_warning_and_by_the_server(result, tmp_path):
     with pytest.warns(detmap.DetmapWarning, match="holds no pictures"), served(result, images=tmp_path) as url:
         response = ask(url, "/picture/0")

@@ -13,7 +13,7 @@ from support import SAMPLES, save
 import detmap
 from detmap.data import Images
 from detmap.viewer import pixels
-from detmap.viewer.pictures import NoPicture, Pictures
+from detmap.viewer.pictures import NoPicture, Pictures, folder_near
 from detmap.viewer.thumbnails import make_thumbnails
 
 QUARTER_TURN_CLOCKWISE = 6
@@ -132,6 +132,10 @@ def test_links_are_followed_out_of_a_named_folder_only_and_names_never_lead_out(
     assert unnamed.has_file.tolist() == [False, False, True, False, False]
     assert "link.jpg is linked to a file outside its folder" in unnamed.problem
 
+    save(tmp_path / "truth.csv", "image,class,x1,y1,x2,y2\nlink.jpg,cat,0,0,4,4\n")
+    result = detmap.evaluate(tmp_path / "truth.csv", detmap.Detections([], [], [], []))
+    assert folder_near(result._truth()) is None
+
 
 @pytest.mark.parametrize(
     ("files", "problem"),
@@ -153,6 +157,12 @@ def test_a_report_warns_of_a_wrong_folder_and_does_not_ask_for_one(tmp_path):
     with pytest.warns(detmap.DetmapWarning, match="holds no pictures"):
         detmap.evaluate(SAMPLES / "truth.json", SAMPLES / "model_a.json", images=tmp_path, report=tmp_path / "a.html")
     assert "holds no pictures" in (tmp_path / "a.html").read_text()
+
+
+def test_sizes_that_the_labels_lack_are_read_from_the_pictures(tmp_path):
+    Image.new("RGB", (60, 40)).save(tmp_path / "b.png")
+    assert pictures_of(tmp_path, ["a.png", "b.png"]).unstated_sizes() == {1: [60, 40]}
+    assert pictures_of(tmp_path, ["a.png", "b.png"], (6, 4)).unstated_sizes() == {}
 
 
 def test_a_broken_link_and_a_damaged_file_are_named(tmp_path):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from detmap._base import parallel
+from detmap._phrasing import for_the_caller
 from detmap.errors import DetmapWarning, Notice
 from detmap.metrics.gates import Gate
 from detmap.settings.catalog import parse_options
@@ -15,7 +16,7 @@ from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
 
 if TYPE_CHECKING:
-    from detmap.data import Images
+    from detmap.data import TruthRows
     from detmap.reports.layout import Block
     from detmap.viewer.server import Viewer
     from detmap.viewer.server_routes import Site
@@ -49,8 +50,12 @@ class Reported(ABC):
         """Lay the result out as headings, sentences and tables."""
 
     @abstractmethod
+    def _truth(self) -> "TruthRows":
+        """Return the ground truth as it was scored."""
+
+    @abstractmethod
     def _site(self, folder: str | None) -> "Site":
-        """Prepare what the viewer's server gives out, with the pictures in a folder that the user named."""
+        """Prepare what the viewer's server gives out, with the pictures in a folder or else in the data set's own."""
 
     @property
     def passed(self) -> bool:
@@ -95,7 +100,7 @@ class Reported(ABC):
         """Serve the report's page on 127.0.0.1, with every image at full size. Print its URL, and open it.
 
         Args:
-            images: the folder of the pictures. By default that of the run.
+            images: the folder of the pictures. By default that of the run, or a usual one near the labels.
             port: by default any free one.
             no_open: do not open a browser.
             block: whether to serve until Ctrl-C before returning. By default a script does, while a notebook and
@@ -107,7 +112,7 @@ class Reported(ABC):
         from detmap.viewer import server
 
         with parallel.using(self._options.run.threads):
-            site = self._site(self._named_folder(images))
+            site = self._site(self._named_folder(images) or self._folder_near_labels())
         self._warn(site.pictures.problem)
         return server.browse(site, port=port, no_open=no_open, block=block)
 
@@ -139,11 +144,21 @@ class Reported(ABC):
         """Check the folder of pictures that is given to a method. Without one, return any that the run was given."""
         return parse_options({"images": images}).reading.images or self._options.reading.images
 
-    def _describe_named_folder(self, images: "Images", folder: str | None) -> str | None:
+    def _folder_near_labels(self) -> str | None:
+        """Look for the pictures near the labels, and say where they are found. A report embeds none unasked."""
+        from detmap.viewer.pictures import folder_near
+
+        folder = folder_near(self._truth())
+        if folder and not self._options.run.quiet:
+            message = f"Showing the pictures in {folder}, near the labels. For others, name their folder with --images."
+            warnings.warn(for_the_caller(message), DetmapWarning, stacklevel=3)
+        return folder
+
+    def _describe_named_folder(self, folder: str | None) -> str | None:
         """Say which pictures a folder that the user named lacks, if any. A report needs no folder."""
         from detmap.viewer.pictures import Pictures
 
-        return Pictures(images, folder).problem if folder else None
+        return Pictures(self._truth().images, folder).problem if folder else None
 
     def _warn(self, problem: str | None) -> None:
         """Warn of what an output cannot show, if anything, at the line that called this method's caller."""

@@ -4,6 +4,7 @@ import copy
 from typing import TYPE_CHECKING
 
 from detmap._base import parallel
+from detmap.data import TruthRows
 from detmap.metrics import schema
 from detmap.result.base import Reported
 from detmap.result.single import Result
@@ -84,13 +85,16 @@ class Comparison(Reported):
         folder = self._named_folder(images)
         with parallel.using(self._options.run.threads):
             page.write_comparison(self._study, self._document, path, folder)
-        truth = next(iter(self._study.runs.values())).aligned.truth  # all models have the same
-        self._warn(self._describe_named_folder(truth.images, folder))
+        self._warn(self._describe_named_folder(folder))
 
     def __repr__(self) -> str:
         """Show the models' names and the signature."""
         names = ", ".join(model["name"] for model in self.models)
         return f"<Comparison of {names} {self.signature}>"
+
+    def _truth(self) -> TruthRows:
+        """Return the ground truth as it was scored, which is the same for all models."""
+        return next(iter(self._study.runs.values())).aligned.truth
 
     def _site(self, folder: str | None) -> "Site":
         """Prepare what the viewer's server gives out."""

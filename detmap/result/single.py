@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from detmap._base import parallel
 from detmap._base.arrays import Array
+from detmap.data import TruthRows
 from detmap.engine.align.subsets import find_class
 from detmap.engine.curves import Curve
 from detmap.errors import DetmapWarning, InputError
@@ -261,10 +262,10 @@ class Result(Reported, Plotted):
 
         if type(n_images) is not int or n_images < 1:
             raise InputError(f"n_images: give a whole number from 1, not {n_images!r}.")
-        pictures = Pictures(self._evaluation.aligned.truth.images, self._named_folder(images))
+        pictures = Pictures(self._truth().images, self._named_folder(images) or self._folder_near_labels())
         with parallel.using(self._options.run.threads):
             worst = WorstPictures(self._analysis(), pictures, parsing.path(folder), n_images)
-            self._protect_inputs("save_pictures", worst.paths.values(), images)
+            self._protect_inputs("save_pictures", worst.paths.values(), pictures.images.folder)
             worst.save()
         for problem in worst.problems():
             self._warn(problem)
@@ -277,7 +278,7 @@ class Result(Reported, Plotted):
         folder = self._named_folder(images)
         with parallel.using(self._options.run.threads):
             page.write_evaluation(self._analysis(), self._explained_summary(), path, folder)
-        self._warn(self._describe_named_folder(self._evaluation.aligned.truth.images, folder))
+        self._warn(self._describe_named_folder(folder))
 
     def __repr__(self) -> str:
         """Show mAP and the signature."""
@@ -357,6 +358,10 @@ class Result(Reported, Plotted):
         from detmap.reports import evaluation
 
         return evaluation.summarize(self._evaluation, self._extras | self._explanation_as_extras())
+
+    def _truth(self) -> TruthRows:
+        """Return the ground truth as it was scored."""
+        return self._evaluation.aligned.truth
 
     def _site(self, folder: str | None) -> "Site":
         """Prepare what the viewer's server gives out."""

@@ -44,7 +44,7 @@ class PageData(TypedDict):
         pictureFiles: which images have a picture's file. `source.page_data` fills in this and what follows.
         pictureProblem: why some pictures are not shown.
         pictures: a report's thumbnails as data URLs, by image.
-        frames: in a report, the width and height of pictures whose size the data set does not state.
+        frames: the width and height of pictures whose size the data set does not state.
     """
 
     isServed: bool

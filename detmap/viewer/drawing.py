@@ -93,7 +93,8 @@ def _frame(size: tuple[float, float]) -> Axes:
     full_width = max(round(width), MIN_WIDTH)
     full_height = round(height) + 2 * BAR_HEIGHT
     inches = (full_width / DOTS_PER_INCH, full_height / DOTS_PER_INCH)
-    figure = Figure(figsize=inches, dpi=DOTS_PER_INCH, facecolor=BACKGROUND, layout="none")
+    figure = Figure(figsize=inches, dpi=DOTS_PER_INCH, facecolor=BACKGROUND)
+    figure.set_layout_engine("none")  # whatever the user's settings say
     FigureCanvasAgg(figure)  # which measures the labels
     left = (full_width - width) / 2
     place = (left / full_width, BAR_HEIGHT / full_height, width / full_width, height / full_height)
@@ -166,7 +167,7 @@ def _arrange(ax: Axes, labels: Sequence[tuple[Annotation, Mark]], kept_clear: Se
         bottom = corners[corners[:, 1].argmin()]
         down = np.array([0, -height])
         # Above the mark, inside its top, below it, and inside its bottom.
-        starts = np.clip([top, top + down, bottom + down, bottom], frame.min, frame.max - (width, height))
+        starts = np.clip([top, top + down, bottom + down, bottom], frame.min, (frame.x1 - width, frame.y1 - height))
         places = (Bbox.from_bounds(x, y, width, height) for x, y in starts)
         free = next((place for place in places if not place.count_overlaps(taken)), None)
         if free is None:

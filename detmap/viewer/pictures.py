@@ -11,11 +11,12 @@ from PIL import Image, UnidentifiedImageError
 
 from detmap._base.arrays import Bools
 from detmap._phrasing import for_the_caller
-from detmap.data import Images
+from detmap.data import Images, Rows
+from detmap.diagnosis.health.pictures import find_folder
 from detmap.engine.align.file_names import FileName
 from detmap.engine.align.image_sizes import picture_files
 from detmap.errors import InputError, count, quote
-from detmap.formats.support.pictures import open_picture, shown_size
+from detmap.formats.support.pictures import open_picture, picture_sizes, shown_size
 
 NO_FOLDER = "Name the image folder with --images to see the pictures."
 
@@ -87,6 +88,12 @@ class Pictures:
         except NoPicture:
             return None
 
+    def unstated_sizes(self) -> dict[int, list[float]]:
+        """Read the width and height of each picture whose size the data set does not state, from its header."""
+        unstated = np.flatnonzero(self.has_file & np.isnan(self.images.sizes[:, 0])).tolist()
+        sizes = picture_sizes([self.path(image) for image in unstated], required=False)
+        return {image: size.tolist() for image, size in zip(unstated, sizes) if not np.isnan(size[0])}
+
     @contextmanager
     def open(self, image: int) -> Iterator[Image.Image]:
         """Open an image's picture. Raise `NoPicture` if there is none, or if the block fails to decode it."""
@@ -151,6 +158,19 @@ class Pictures:
     def _stem_counts(self) -> Counter[str]:
         """How many files have each name."""
         return Counter(FileName.parse(file).loose_stem for file in self._files)
+
+
+def folder_near(truth: Rows) -> str | None:
+    """Look for the pictures of labels that name no folder, where data sets usually keep them.
+
+    A folder with links that lead out of it is passed over, since only the user may choose to follow those.
+    """
+    if truth.images.folder:
+        return None
+    folder = find_folder(truth, look_around=True)
+    if folder is None or Pictures(truth.images.replace(folder=folder), None)._leads_out.any():
+        return None
+    return folder
 
 
 def _is_broken_link(path: str) -> bool:

@@ -29,6 +29,7 @@ def page_data(viewer_data: ViewerData, folder: str | None, *, is_served: bool) -
     pictures = Pictures(viewer_data.images, folder)
     if is_served:
         data = viewer_data.for_server()
+        data["frames"] = {str(image): size for image, size in pictures.unstated_sizes().items()}
     else:
         report = viewer_data.for_report(pictures.has_file)
         data = report.data
