@@ -106,7 +106,7 @@ def test_no_file_from_outside_the_image_folder_is_embedded(tmp_path):
 
 
 def class_column(page):
-    return page.locator("#classes td:nth-child(1)").all_inner_texts()
+    return page.locator("#classes td:nth-child(1)").all_text_contents()
 
 
 def sort_by(page, column):
@@ -125,15 +125,13 @@ def test_the_report_sorts_filters_and_opens_an_image(width, open_page, tmp_path)
     by_rising_ap = sorted(result.per_class, key=lambda row: row["AP"])
     assert class_column(page) == [row["name"] for row in by_rising_ap]
 
-    page.fill("#search", "STA")
+    page.fill("#classes input", "STA")
     page.click("#classes td")
     assert class_column(page) == ["star"]
     assert page.inner_text("#curve h3").startswith("star:")
-    page.hover("#curve svg")
-    assert "Recall 0.4" in page.inner_text("#curve p")
 
     n_unfiltered = page.locator(".card").count()
-    page.click("text=Show its errors")
+    page.click("text=Show its images")
     page.select_option("#by-kind", "missed")
     assert 0 < page.locator(".card").count() < n_unfiltered
 

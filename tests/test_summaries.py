@@ -188,7 +188,11 @@ def test_a_comparison_speaks_of_keywords_in_python():
         ({"cat": (50, 0.2)}, None),
         ({"cat": (50, 0.2), "dog": (0, None)}, None),
         # A class with fewer than 10 objects is passed over, unless all are so small.
-        ({"cat": (10, 0.6), "dog": (9, 0.1)}, "The weakest class is cat: AP 0.600 on 10 objects."),
+        (
+            {"cat": (10, 0.6), "dog": (9, 0.1)},
+            "The weakest class with 10 or more objects is cat: AP 0.600 on 10 objects.",
+        ),
+        ({"cat": (10, 0.6), "dog": (9, 0.7)}, "The weakest class is cat: AP 0.600 on 10 objects."),
         ({"cat": (9, 0.6), "dog": (1, 0.1)}, "The weakest class is dog: AP 0.100 on 1 object."),
         # A nearly perfect class is not weak.
         ({"cat": (50, 0.99), "dog": (50, 1.0)}, None),

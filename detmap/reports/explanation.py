@@ -41,26 +41,26 @@ def operating_error_blocks(result: Summary) -> Iterator[Block]:
     yield Table(header=["kind", "meaning", "FP", "FN"], rows=rows, word_columns=(0, 1))
 
 
-def threshold_blocks(result: Summary, *, max_classes: int = MAX_CLASSES_WITH_THRESHOLDS) -> Iterator[Block]:
+def threshold_blocks(result: Summary) -> Iterator[Block]:
     """Give the score threshold for each goal: for all classes together, and for each of a few."""
     thresholds = result["thresholds"]
     n_classes = len(thresholds["per_class"])
-    subjects = [("(all)", _choices_by_goal(thresholds["overall"], thresholds))]
-    if 1 < n_classes <= max_classes:
+    subjects = [("(all)", choices_by_goal(thresholds["overall"], thresholds))]
+    if 1 < n_classes <= MAX_CLASSES_WITH_THRESHOLDS:
         for row in thresholds["per_class"]:
-            subjects.append((row["name"], _choices_by_goal(row, thresholds)))
+            subjects.append((row["name"], choices_by_goal(row, thresholds)))
 
     rows = []
-    for goal in _choices_by_goal(thresholds["overall"], thresholds):
+    for goal in choices_by_goal(thresholds["overall"], thresholds):
         for name, choices in subjects:
             rows.append([name, goal, *_choice_cells(choices[goal])])
     yield Heading(text="Thresholds to deploy")
     yield Table(header=["class", "goal", "score", *RATE_COLUMNS], rows=rows, word_columns=(0, 1))
-    if n_classes > max_classes:
+    if n_classes > MAX_CLASSES_WITH_THRESHOLDS:
         yield for_the_caller("--json has the thresholds of each class.")
 
 
-def _choices_by_goal(choices: ThresholdChoices, thresholds: Thresholds) -> dict[str, ThresholdChoice]:
+def choices_by_goal(choices: ThresholdChoices, thresholds: Thresholds) -> dict[str, ThresholdChoice]:
     """Key the thresholds that were chosen by their goal in words, such as ``precision 0.9``."""
     by_goal = {"best F1": choices["best_f1"]}
     if "at_min_precision" in choices:
@@ -102,9 +102,9 @@ def _error_blocks(result: Summary) -> Iterator[Block]:
     yield f"Optimal LRP error {lrp_error}. Calibration error (ECE) {calibration_error}."
 
 
-def confusion_blocks(result: Summary, *, max_rows: int = MAX_ROWS) -> Iterator[Block]:
+def confusion_blocks(result: Summary) -> Iterator[Block]:
     """List the classes that are most often taken for another, if any are."""
-    pairs = result["confusion"]["most_confused"][:max_rows]
+    pairs = result["confusion"]["most_confused"][:MAX_ROWS]
     if not pairs:
         return
     rows = [[pair["truth"], pair["detected"], figure(pair["count"])] for pair in pairs]
@@ -122,9 +122,9 @@ def worst_image_blocks(result: Summary) -> Iterator[Block]:
     yield Table(header=["image", *OUTCOME_COLUMNS], rows=rows)
 
 
-def mistake_blocks(result: Summary, *, max_rows: int = MAX_ROWS) -> Iterator[Block]:
+def mistake_blocks(result: Summary) -> Iterator[Block]:
     """List the confident detections that suggest a wrong or missing label, if any do."""
-    mistakes = result["label_mistakes"][:max_rows]
+    mistakes = result["label_mistakes"][:MAX_ROWS]
     if not mistakes:
         return
     rows = []

@@ -102,7 +102,10 @@ def weakest_class(result: Summary) -> str | None:
     if ap >= PERFECT_AP:
         return None
 
-    sentence = f"The weakest class is {weakest['name']}: AP {ap:.3f} on {count(weakest['objects'], 'object')}"
+    subject = "The weakest class"
+    if any((row["AP"] or 0) < ap for row in classes):
+        subject += f" with {MIN_OBJECTS} or more objects"
+    sentence = f"{subject} is {weakest['name']}: AP {ap:.3f} on {count(weakest['objects'], 'object')}"
     for pair in result["confusion"]["most_confused"]:
         if pair["truth"] == weakest["name"]:
             return f"{sentence}, {pair['count']:,} of them taken for {pair['detected']}."

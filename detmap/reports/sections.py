@@ -49,10 +49,15 @@ def headline_metrics(protocol: ProtocolRules, names: Container[str]) -> list[str
     return ["mAP", by_iou[0]]
 
 
+def overlap_name(protocol: ProtocolRules) -> str:
+    """Name the measure of overlap."""
+    return "OKS" if protocol["iou_type"] == "keypoints" else "IoU"
+
+
 def describe_iou(protocol: ProtocolRules) -> str:
     """Say which thresholds mAP is over, as in ``at IoU 0.5``, ``over IoU 0.50:0.95`` or ``over IoU 0.3,0.5``."""
     thresholds = protocol["iou"]
-    overlap = "OKS" if protocol["iou_type"] == "keypoints" else "IoU"
+    overlap = overlap_name(protocol)
     if len(thresholds) == 1:
         return f"at {overlap} {thresholds[0]:g}"
     # People quote a span with two decimals.

@@ -1,44 +1,60 @@
-"""Prepare the data of the page's class table and charts. The scripts in ``static/`` read these types as JSON."""
+"""Prepare the figures that a page cannot count for itself. The scripts in ``static/`` read these types as JSON."""
 
 from typing import TypedDict
 
 import numpy as np
 
-from detmap._base.arrays import Floats
 from detmap.metrics import Evaluation
 from detmap.metrics.documents import by_name
-from detmap.metrics.schema import Change, ComparisonResult, Summary
+from detmap.metrics.schema import Change, ComparisonResult, Summary, ThresholdChoices, Thresholds
 from detmap.reports import comparison
+from detmap.reports.explanation import choices_by_goal
 from detmap.reports.findings import ERROR_MEANINGS
-from detmap.reports.summary import CLASS_COLUMNS, is_listed
+from detmap.settings.parsing import threshold_name
 
 STRICT_IOU = 0.75  # the second curve of a class, which shows how tight its boxes are
 
-# Each curve has a point at every hundredth of recall, or fewer if so many classes would make the file large.
-MAX_POINTS_OF_ALL_CLASSES = 120_000
+# That curve has a point at every hundredth of recall, or fewer if so many classes would make the file large.
+MAX_POINTS_OF_ALL_CLASSES = 60_000
 MAX_POINTS = 101
 MIN_POINTS = 3
 
 
 class ClassTable(TypedDict):
-    """The table that can be searched and sorted. Its first column is the class, and None is an undefined figure."""
+    """The table of a comparison's classes. Its first column is the class, and None is an undefined figure."""
 
     columns: list[str]
     rows: list[list[str | float | None]]
 
 
-class SampledCurve(TypedDict):
-    """A class's precision envelope at even recalls from 0 to 1. `scores` ends at the last recall that is reached."""
+class Goal(TypedDict):
+    """The score threshold that best meets a goal, with the rates at it. All are None if no threshold does."""
 
-    precision: list[float]
-    scores: list[float]
+    goal: str
+    score: float | None
+    precision: float | None
+    recall: float | None
+    F1: float | None
 
 
-class ClassCurves(TypedDict):
-    """For each row of the class table, one curve at each IoU threshold, or none if the class has no objects."""
+class ClassFigures(TypedDict):
+    """What is known of a class whatever the threshold.
 
-    iou: list[str]
-    by_row: list[list[SampledCurve]]
+    Attributes:
+        AP: over all IoU thresholds.
+        operating_ap: at the operating IoU.
+        strict_ap: at `STRICT_IOU`, if the page shows that.
+        strict_curve: the precision envelope there, as pairs of recall and precision.
+        mean_iou: of the true positives, where there are no scores.
+        goals: its thresholds to deploy, first that of the best F1. A class without objects has none.
+    """
+
+    AP: float | None
+    operating_ap: float | None
+    strict_ap: float | None
+    strict_curve: list[tuple[float, float]]
+    mean_iou: float | None
+    goals: list[Goal]
 
 
 class ErrorBar(TypedDict):
@@ -63,40 +79,56 @@ class ChangeChart(TypedDict):
     changes: list[MetricChange]
 
 
-def class_table(result: Summary, columns: tuple[str, ...] = CLASS_COLUMNS) -> ClassTable:
-    """Return one model's figures, with a row for each class that has anything to show."""
-    rows: list[list[str | float | None]] = []
-    for row in filter(is_listed, result["per_class"]):
-        figures = [by_name(row)[column] for column in columns]
-        rows.append([row["name"], *figures])
-    return ClassTable(columns=["class", *columns], rows=rows)
+def class_figures(evaluation: Evaluation, result: Summary) -> list[ClassFigures]:
+    """Return the figures of each class, by label."""
+    goals_by_label = {}
+    if not evaluation.protocol.no_scores:
+        thresholds = result["thresholds"]
+        for label, choices in zip(evaluation.classes_with_objects, thresholds["per_class"], strict=True):
+            goals_by_label[label] = goals(choices, thresholds)
+
+    classes = []
+    for label, row in enumerate(result["per_class"]):
+        values = by_name(row)
+        figures = ClassFigures(
+            AP=row["AP"],
+            operating_ap=values.get(f"AP{threshold_name(evaluation.operating_iou)}"),
+            strict_ap=values.get(f"AP{threshold_name(STRICT_IOU)}"),
+            strict_curve=_strict_curve(evaluation, label),
+            mean_iou=row.get("mean_iou"),
+            goals=goals_by_label.get(label, []),
+        )
+        classes.append(figures)
+    return classes
 
 
-def class_curves(evaluation: Evaluation) -> ClassCurves:
-    """Return the curves of the classes in `class_table`: at the operating IoU, and at a strict one if it was scored."""
+def _strict_curve(evaluation: Evaluation, label: int) -> list[tuple[float, float]]:
+    """Sample a class's envelope at `STRICT_IOU`, as recall and precision, unless that is unscored or the usual IoU."""
     protocol = evaluation.protocol
-    iou_indices = [protocol.operating_index]
-    strict_index = protocol.index_of(STRICT_IOU)
-    if strict_index is not None and strict_index != protocol.operating_index:
-        iou_indices.append(strict_index)
-
-    labels = [label for label, row in enumerate(evaluation.per_class) if is_listed(row)]
-    n_points = MAX_POINTS_OF_ALL_CLASSES // max(len(labels), 1)
+    iou_index = protocol.index_of(STRICT_IOU)
+    if iou_index is None or iou_index == protocol.operating_index:
+        return []
+    if protocol.no_scores or not evaluation.object_counts[0, label]:
+        return []
+    n_points = MAX_POINTS_OF_ALL_CLASSES // len(evaluation.classes_with_objects)
     recalls = np.linspace(0, 1, int(np.clip(n_points, MIN_POINTS, MAX_POINTS)))
-    by_row = []
-    for label in labels:
-        if evaluation.object_counts[0, label]:
-            by_row.append([_sample_curve(evaluation, label, iou_index, recalls) for iou_index in iou_indices])
-        else:
-            by_row.append([])
-    return ClassCurves(iou=[f"{protocol.iou[iou_index]:g}" for iou_index in iou_indices], by_row=by_row)
-
-
-def _sample_curve(evaluation: Evaluation, label: int, iou_index: int, recalls: Floats) -> SampledCurve:
-    """Sample one curve, with no more digits than the page shows."""
     precision, scores = evaluation.curve(label, iou_index).at(recalls)
-    reached = scores[~np.isnan(scores)]
-    return SampledCurve(precision=precision.round(3).tolist(), scores=[float(f"{score:.3g}") for score in reached])
+    is_reached = ~np.isnan(scores)
+    return list(zip(recalls[is_reached].round(3).tolist(), precision[is_reached].round(3).tolist()))
+
+
+def goals(choices: ThresholdChoices, thresholds: Thresholds) -> list[Goal]:
+    """List the thresholds that were chosen for one class, or for all together."""
+    return [
+        Goal(
+            goal=goal,
+            score=choice["score"],
+            precision=choice.get("precision"),
+            recall=choice.get("recall"),
+            F1=choice.get("F1"),
+        )
+        for goal, choice in choices_by_goal(choices, thresholds).items()
+    ]
 
 
 def error_bars(result: Summary) -> list[ErrorBar]:

@@ -76,7 +76,7 @@ class ViewerData:
         self._first = first.evaluation
         self._slicings = slicings
         self._has_baseline = has_baseline
-        self._ledgers = [Ledger(analysis) for analysis in analyses.values()]
+        self.ledgers = [Ledger(analysis) for analysis in analyses.values()]
         self._details = [Details(analysis) for analysis in analyses.values()]
         self.images = self._first.aligned.truth.images
         self.n_images = len(self.images.keys)
@@ -95,11 +95,11 @@ class ViewerData:
 
     def for_report(self, has_picture: Bools) -> ReportData:
         """Return the data of as many images as fit, with room for the pictures of those (I,) that have one."""
-        ranked = rank_images(self._ledgers)
+        ranked = rank_images(self.ledgers)
         picture_bytes = np.where(has_picture, BYTES_A_PICTURE, 0)
         estimates = offsets((self._estimate_bytes(ranked) + picture_bytes[ranked]).astype(np.int64))
         fixed_bytes = self.n_images * SHARED_BYTES_AN_IMAGE + len(self._object_index) * SHARED_BYTES_AN_OBJECT
-        fixed_bytes += sum(ledger.estimate_bytes() for ledger in self._ledgers)
+        fixed_bytes += sum(ledger.estimate_bytes() for ledger in self.ledgers)
 
         n_held = _count_within(estimates, (REPORT_BYTES - fixed_bytes) * MARGIN)
         while True:
@@ -115,7 +115,7 @@ class ViewerData:
         """Estimate what holding each of the ranked images adds to a report, from the first few."""
         n_objects = np.diff(self._first.matches.objects.by_image.bounds)[ranked]
         estimate = np.zeros(self.n_images)
-        for ledger, details in zip(self._ledgers, self._details):
+        for ledger, details in zip(self.ledgers, self._details):
             n_rows = n_objects + np.diff(ledger.evaluation.matches.by_image.bounds)[ranked]
             bytes_a_row = size_of(details.pack(ranked[:N_SAMPLED])) / max(n_rows[:N_SAMPLED].sum(), 1)
             estimate += n_rows * (bytes_a_row + BYTES_A_LISTED_DETECTION)
@@ -129,7 +129,7 @@ class ViewerData:
             ModelData(
                 ledger=ledger.pack(is_held, self._object_index), details=None if is_served else details.pack(held)
             )
-            for ledger, details in zip(self._ledgers, self._details)
+            for ledger, details in zip(self.ledgers, self._details)
         ]
         return PageData(isServed=is_served, shared=self._pack_shared(is_held), models=models, pictures={}, frames={})
 

@@ -10,6 +10,7 @@ from support import optional
 
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 TIMEOUT_MS = 15_000
+NOTE_FAILURE = "addEventListener('error', () => { window.hasFailed = true; })"  # so as not to wait for a broken page
 
 
 @pytest.fixture(scope="session")
@@ -53,8 +54,10 @@ def open_page(chromium, page_faults):
         page.on("console", lambda message: page_faults.append(message.text))
         page.on("pageerror", lambda error: page_faults.append(error.stack or error.message))
         page.on("request", check_request)
+        page.add_init_script(NOTE_FAILURE)
         page.goto(f"{url}#{state}" if state else url)
-        page.wait_for_selector("body:not([aria-busy])")
+        page.wait_for_function("() => window.hasFailed || !document.body.hasAttribute('aria-busy')")
+        assert not page.evaluate("window.hasFailed"), page_faults
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         return page
 

@@ -2,7 +2,6 @@
 
 import { readJson } from "./dom.js";
 
-// A Figures, as viewer/page.py declares it.
+// For one model they are EvaluationFigures, as viewer/contents.py declares them.
 export const figures = readJson("figures");
 export const isComparison = figures.changes !== undefined;
-export const hasCurves = figures.curves !== undefined;

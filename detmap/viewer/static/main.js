@@ -1,28 +1,18 @@
 // Start each part of the page.
 
-import { showChanges, showErrors, showReliability } from "./charts.js";
-import { showCurve, startTable } from "./classes.js";
-import { figures, hasCurves, isComparison } from "./figures.js";
+import { startChanges } from "./changes.js";
+import { startEvaluation } from "./evaluation.js";
+import { isComparison } from "./figures.js";
 import { startGallery } from "./gallery.js";
+import { goToLinkedImages } from "./links.js";
 
-// Show what only the report of one model has.
-function showOneModel() {
-  showErrors(figures.errors);
-  if (figures.reliability.length > 0) {
-    showReliability(figures.reliability);
-  }
-  if (figures.table.rows.length > 0) {
-    showCurve(0);
-  }
-}
-
-startTable();
 if (isComparison) {
-  figures.changes.forEach(showChanges);
-} else if (hasCurves) {
-  showOneModel();
+  startChanges();
+} else {
+  await startEvaluation();
 }
 
 startGallery();
 
+goToLinkedImages();
 document.body.removeAttribute("aria-busy");

@@ -71,7 +71,8 @@ export function linkTo(changes) {
 
 // Write a state as a hash.
 function hashOf(values) {
-  const pairs = KEYS.filter((key) => values[key] !== null && values[key] !== undefined).map((key) => [key, values[key]]);
+  const setKeys = KEYS.filter((key) => values[key] !== null && values[key] !== undefined);
+  const pairs = setKeys.map((key) => [key, values[key]]);
   return `#${new URLSearchParams(pairs)}`;
 }
 
