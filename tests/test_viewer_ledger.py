@@ -8,6 +8,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import datasets, references
 from support.serving import served
 
@@ -298,3 +299,19 @@ def test_details_have_the_shapes_that_were_scored(open_page, tmp_path, sides, io
             assert np.hstack(row["shape"]) == pytest.approx(np.hstack(given), abs=0.1)  # polygons go to a grid of 0.2
         elif isinstance(given["counts"], str):
             assert row["shape"] == given
+
+
+def test_normalized_boxes_fit_a_picture_that_only_the_report_finds(open_page, tmp_path):
+    for folder, line in (("truth", "0 0.5 0.5 0.5 0.2"), ("found", "0 0.5 0.5 0.5 0.2 0.9")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.txt").write_text(line)
+        (tmp_path / folder / "b.txt").write_text(line)
+    (tmp_path / "photos").mkdir()
+    Image.new("RGB", (200, 100)).save(tmp_path / "photos" / "a.png")
+    evaluate((tmp_path / "truth", tmp_path / "found")).save_report(tmp_path / "report.html", tmp_path / "photos")
+
+    page = open_page(tmp_path / "report.html")
+    sizes = page.evaluate("import('source.js').then(({ imageSize }) => [imageSize(0), imageSize(1)])")
+    assert sizes[0] == [200, 100]
+    for row in ask(page, DETAILS):
+        assert np.divide(row["box"], sizes[row["image"]] * 2) == pytest.approx([0.25, 0.4, 0.75, 0.6])

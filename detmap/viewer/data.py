@@ -12,6 +12,7 @@ from detmap._base.arrays import Bools, Floats, Ints, offsets
 from detmap._base.records import Record
 from detmap.analysis import Analysis
 from detmap.analysis.members import BY_SIZE, Slicing
+from detmap.engine.align.units import STAND_IN_SIZE
 from detmap.engine.geometry import geometry_of
 from detmap.viewer.details import Details
 from detmap.viewer.holding import rank_images
@@ -149,6 +150,7 @@ class ViewerData:
             "iou": evaluation.operating_iou,
             "hasScores": not evaluation.protocol.no_scores,
             "isInPixels": evaluation.aligned.sized,
+            "standInSize": STAND_IN_SIZE,
             "slices": slices,
         }
         return pack(

@@ -13,8 +13,7 @@ from detmap.data.attributes import value_name
 from detmap.data.boxes import to_xyxy
 from detmap.viewer.packing import Packed, Rising, pack
 
-PIXEL_DECIMALS = 2  # enough to draw a shape, and to label it again
-SHARE_DECIMALS = 6  # the same for coordinates that are shares of an image of unknown size
+DECIMALS = 2  # of a pixel: enough to draw a shape, and to label it again
 IOU_STEPS = 10_000
 IOU_NOISE = 1e-12  # keeps an IoU of 0.7, which no float holds, from becoming 0.6999
 
@@ -26,7 +25,6 @@ class Details:
         """Prepare to describe any images."""
         self._analysis = analysis
         self._evaluation = analysis.evaluation
-        self._decimals = PIXEL_DECIMALS if analysis.evaluation.aligned.sized else SHARE_DECIMALS
 
     def pack(self, chosen: Sequence[int] | Ints) -> Packed:
         """Pack the objects and the detections of some images, in the order of the page's lists."""
@@ -43,9 +41,9 @@ class Details:
             attributes = [{field: _spell(value) for field, value in record.items()} for record in records]
         return {
             "objectRow": Rising(truth.input_rows(rows).astype(np.int32)),
-            "objectBox": self._corners(truth, rows),
-            "objectArea": truth.area_of(rows).astype(np.float64).round(self._decimals),
-            "objectShape": self._shapes(truth, rows),
+            "objectBox": _corners(truth, rows),
+            "objectArea": truth.area_of(rows).astype(np.float64).round(DECIMALS),
+            "objectShape": _shapes(truth, rows),
             "objectScore": None if truth.scores is None else truth.scores[rows].astype(np.float64),
             "objectFlags": truth.flags[rows].astype(np.uint8),
             "objectAttributes": attributes,
@@ -57,30 +55,12 @@ class Details:
         rows = self._evaluation.matches.by_image.of(images)
         return {
             "detectionRow": Rising(detections.input_rows(rows).astype(np.int32)),
-            "detectionBox": self._corners(detections, rows),
-            "detectionShape": self._shapes(detections, rows),
+            "detectionBox": _corners(detections, rows),
+            "detectionShape": _shapes(detections, rows),
             "detectionScore": detections.scores[rows].astype(np.float64),
             "detectionNearest": self._object_places[self._analysis.kinds.nearest[rows]],
             "detectionIou": np.floor((self._iou[rows] + IOU_NOISE) * IOU_STEPS) / IOU_STEPS,  # never up to a threshold
         }
-
-    def _corners(self, side: Rows, rows: Ints) -> Floats:
-        """Return (4, N) x1, y1, x2 and y2 of some rows."""
-        return to_xyxy(side.boxes[rows], side.box_format).round(self._decimals).T
-
-    def _shapes(self, side: Rows, rows: Ints) -> list[object] | None:
-        """Write the shapes that were scored as COCO does, or return None if those are the boxes."""
-        if not side.shapes:
-            return None
-        return list(map(self._rounded, side.shapes[0].take(rows).to_coco()))
-
-    def _rounded(self, shape: object) -> object:
-        """Round the numbers of a shape, which is an RLE, a list of numbers or a list of such lists."""
-        if not isinstance(shape, list):
-            return shape
-        if shape and isinstance(shape[0], list):
-            return list(map(self._rounded, shape))
-        return np.round(shape, self._decimals).tolist()
 
     @cached_property
     def _object_places(self) -> Ints:
@@ -97,6 +77,27 @@ class Details:
         iou = self._analysis.kinds.overlap.copy()
         iou[partners.detection] = partners.overlap
         return iou
+
+
+def _corners(side: Rows, rows: Ints) -> Floats:
+    """Return (4, N) x1, y1, x2 and y2 of some rows."""
+    return to_xyxy(side.boxes[rows], side.box_format).round(DECIMALS).T
+
+
+def _shapes(side: Rows, rows: Ints) -> list[object] | None:
+    """Write the shapes that were scored as COCO does, or return None if those are the boxes."""
+    if not side.shapes:
+        return None
+    return list(map(_rounded, side.shapes[0].take(rows).to_coco()))
+
+
+def _rounded(shape: object) -> object:
+    """Round the numbers of a shape, which is an RLE, a list of numbers or a list of such lists."""
+    if not isinstance(shape, list):
+        return shape
+    if shape and isinstance(shape[0], list):
+        return list(map(_rounded, shape))
+    return np.round(shape, DECIMALS).tolist()
 
 
 def _spell(value: object) -> object:

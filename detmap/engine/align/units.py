@@ -15,7 +15,7 @@ _SKELETONS_READ = 100  # each has many points, so a few show their range
 
 # For images of unknown size: large enough for float32 IoU's epsilon not to matter, and a power of two, which changes
 # no digit.
-_STAND_IN_SIZE = 1024.0
+STAND_IN_SIZE = 1024.0
 
 
 def has_boxes(rows: Rows) -> bool:
@@ -96,7 +96,7 @@ def to_one_unit(truth: TruthRows, detections: DetectionRows, protocol: Protocol)
                 f"figures by object size are undefined. {_how_to_give_sizes(truth, detections)}"
             )
             truth = truth.with_notices(Notice("sizes-unknown", message))
-        sizes = np.where(np.isnan(sizes), _STAND_IN_SIZE, sizes)
+        sizes = np.where(np.isnan(sizes), STAND_IN_SIZE, sizes)
     return truth.in_pixels(sizes), detections.in_pixels(sizes)
 
 

@@ -125,14 +125,37 @@ function firstAtOrAbove(rising, value) {
 
 // Decide every row, given each class's cut, and count them.
 function countAt(columns, cuts) {
-  const { label, level, outcome, kind, tallyLabel, tallyLevel, tallyOutcome, tallyKind, tallyCount } = columns;
-  const detections = { ...applyCuts(cuts, label, level, outcome, kind), mixUp: noRows(label.length) };
-  const objects = decideObjects(columns, cuts);
-  const tallied = applyCuts(cuts, tallyLabel, tallyLevel, tallyOutcome, tallyKind);
-  const rows = { detections, objects, tallied: { ...tallied, label: tallyLabel, count: tallyCount } };
+  const { label, level, outcome, kind, starts } = columns;
+  const shown = { starts, ends: findEnds(columns, cuts) };
+  const detections = applyCuts({ label, level, outcome, kind }, cuts, shown);
+  detections.mixUp = noRows(label.length);
+
+  const { tallyLabel, tallyLevel, tallyOutcome, tallyKind, tallyCount } = columns;
+  const tally = { label: tallyLabel, level: tallyLevel, outcome: tallyOutcome, kind: tallyKind };
+  const tallied = { ...applyCuts(tally, cuts, allRows(tallyLabel)), label: tallyLabel, count: tallyCount };
+
+  const rows = { detections, objects: decideObjects(columns, cuts), tallied };
   const mixedUp = findMixUps(columns, rows);
   settle(columns, cuts, rows);
-  return { ...rows, ...addUp(columns, rows, mixedUp) };
+  return { ...rows, ...addUp(columns, rows, shown, mixedUp) };
+}
+
+// Find where the detections of each image, which go by falling score, fall below every cut.
+// Most detections have low scores, so the loops that stop there are spared most rows.
+function findEnds({ starts, level }, cuts) {
+  const lowestCut = cuts.reduce((lowest, cut) => Math.min(lowest, cut), Infinity);
+  const ends = new Int32Array(page.images.count);
+  for (let image = 0; image < ends.length; image++) {
+    let end = starts[image];
+    while (end < starts[image + 1] && level[end] >= lowestCut) end++;
+    ends[image] = end;
+  }
+  return ends;
+}
+
+// Return the one range that holds all rows of a column. Ranges are parallel lists of `starts` and `ends`.
+function allRows(column) {
+  return { starts: Int32Array.of(0), ends: Int32Array.of(column.length) };
 }
 
 // Return an array of indices that point to no row.
@@ -140,16 +163,33 @@ function noRows(count) {
   return new Int32Array(count).fill(NONE);
 }
 
-// Return the outcomes and kinds of detections, once those that take part and fall short are below the score.
-function applyCuts(cuts, label, level, outcomeIfShown, kindIfShown) {
-  const outcome = outcomeIfShown.slice();
-  const kind = kindIfShown.slice();
-  for (let index = 0; index < outcome.length; index++) {
-    if (level[index] >= cuts[label[index]] || outcome[index] > IGNORED) continue;
-    outcome[index] = BELOW_SCORE;
-    kind[index] = NONE;
+// Return the outcomes and kinds of detections, of which only those in some ranges can reach their cut.
+function applyCuts(ifShown, cuts, { starts, ends }) {
+  const { label, level } = ifShown;
+  const outcome = outcomesIfHidden(ifShown.outcome).slice();
+  const kind = new Int8Array(outcome.length).fill(NONE);
+  for (let range = 0; range < ends.length; range++) {
+    for (let index = starts[range]; index < ends[range]; index++) {
+      if (level[index] < cuts[label[index]]) continue;
+      outcome[index] = ifShown.outcome[index];
+      kind[index] = ifShown.kind[index];
+    }
   }
   return { outcome, kind };
+}
+
+const hiddenByColumn = new Map();
+
+// Return the outcomes of detections that fall short. One that is over the cap or dropped is that at any score.
+function outcomesIfHidden(outcomesIfShown) {
+  if (!hiddenByColumn.has(outcomesIfShown)) {
+    const outcome = outcomesIfShown.slice();
+    for (let index = 0; index < outcome.length; index++) {
+      if (outcome[index] <= IGNORED) outcome[index] = BELOW_SCORE;
+    }
+    hiddenByColumn.set(outcomesIfShown, outcome);
+  }
+  return hiddenByColumn.get(outcomesIfShown);
 }
 
 // Return each object's outcome, and the kind of error that it has unless a false positive explains it.
@@ -208,10 +248,11 @@ function settle(columns, cuts, { detections, objects }) {
 }
 
 // Add up decided rows by class, kind of error and cell of the confusion matrix.
-function addUp(columns, { detections, objects, tallied }, mixedUp) {
-  const listed = sumRows(columns.label, detections);
-  const unlisted = sumRows(tallied.label, tallied);
-  const ofObjects = sumRows(page.objects.label, objects);
+function addUp(columns, { detections, objects, tallied }, shown, mixedUp) {
+  const objectsByImage = { starts: page.objects.starts, ends: page.objects.starts.subarray(1) };
+  const listed = sumRows(columns.label, detections, shown);
+  const unlisted = sumRows(tallied.label, tallied, allRows(tallied.label));
+  const ofObjects = sumRows(page.objects.label, objects, objectsByImage);
   const byClass = {
     tp: ofObjects.tp,
     fp: listed.errors.map((count, label) => count + unlisted.errors[label]),
@@ -226,9 +267,9 @@ function addUp(columns, { detections, objects, tallied }, mixedUp) {
     total: withRates(sum(byClass.tp), sum(byClass.fp), sum(byClass.fn)),
     byClass,
     byImage: {
-      tp: countByImage(page.objects.starts, objects.outcome, TP),
-      fp: countByImage(columns.starts, detections.outcome, FP),
-      fn: countByImage(page.objects.starts, objects.outcome, FN),
+      tp: countByImage(objectsByImage, objects.outcome, TP),
+      fp: countByImage(shown, detections.outcome, FP),
+      fn: countByImage(objectsByImage, objects.outcome, FN),
     },
     kinds: Object.fromEntries(kinds),
     confusion: confusionCells(byClass, mixUps, objects),
@@ -236,28 +277,29 @@ function addUp(columns, { detections, objects, tallied }, mixedUp) {
 }
 
 // Count one side's true positives and errors by class, and its errors by kind. A row stands for `count` rows.
-function sumRows(label, { outcome, kind, count }) {
+function sumRows(label, { outcome, kind, count }, { starts, ends }) {
   const tp = new Int32Array(page.classes.length);
   const errors = new Int32Array(page.classes.length);
   const byKind = new Int32Array(KINDS.length);
-  for (let index = 0; index < outcome.length; index++) {
-    if (outcome[index] > FN) continue;
-    const weight = count ? count[index] : 1;
-    if (outcome[index] === TP) {
-      tp[label[index]] += weight;
-    } else {
-      errors[label[index]] += weight;
-      byKind[kind[index]] += weight;
+  for (let range = 0; range < ends.length; range++) {
+    for (let index = starts[range]; index < ends[range]; index++) {
+      const weight = count ? count[index] : 1;
+      if (outcome[index] === TP) {
+        tp[label[index]] += weight;
+      } else if (outcome[index] <= FN) {
+        errors[label[index]] += weight;
+        byKind[kind[index]] += weight;
+      }
     }
   }
   return { tp, errors, byKind };
 }
 
 // Count each image's rows of one side that have an outcome.
-function countByImage(starts, outcome, wanted) {
+function countByImage({ starts, ends }, outcome, wanted) {
   const counts = new Int32Array(page.images.count);
   for (let image = 0; image < counts.length; image++) {
-    for (let index = starts[image]; index < starts[image + 1]; index++) {
+    for (let index = starts[image]; index < ends[image]; index++) {
       if (outcome[index] === wanted) counts[image]++;
     }
   }
@@ -279,9 +321,9 @@ function confusionCells(byClass, mixUps, objects) {
     onBackground[reported] -= 1;
   }
   const unreported = byClass.fn.slice();
-  objects.mixUp.forEach((detection, object) => {
-    if (detection !== NONE) unreported[page.objects.label[object]] -= 1;
-  });
+  for (let object = 0; object < page.objects.count; object++) {
+    if (objects.mixUp[object] !== NONE) unreported[page.objects.label[object]] -= 1;
+  }
   for (let label = 0; label < BACKGROUND; label++) {
     add(label, label, byClass.tp[label]);
     add(label, BACKGROUND, unreported[label]);

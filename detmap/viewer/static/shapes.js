@@ -9,7 +9,7 @@
 import { html, svg } from "./dom.js";
 import { BELOW_SCORE, FN, FP, IGNORED, KINDS, OUTCOMES, TP } from "./ledger.js";
 import { pathsOf } from "./outlines.js";
-import { imageSize, page, pictureUrl } from "./source.js";
+import { imageSize, pictureUrl } from "./source.js";
 
 const FRAME_MARGIN = 1.05; // an image of unknown size reaches this far beyond its objects and detections
 const CROP_MARGIN = 1.5; // a crop is this many times as large as its box
@@ -86,7 +86,6 @@ export function drawSwatch(layer) {
 
 // Return an image's `[width, height]`. Where that is unknown, it is a size that holds all the marks.
 export function frameOf(image, marks) {
-  if (!page.isInPixels) return [1, 1];
   const reach = (corner) => marks.reduce((most, { row }) => Math.max(most, row.box[corner]), 1) * FRAME_MARGIN;
   return imageSize(image) ?? [reach(2), reach(3)];
 }
@@ -98,7 +97,7 @@ export function drawBackground(image, [width, height], { isThumbnail = false, on
   if (href === null) return background;
 
   // A picture whose size is not known is laid at its own size. Stretched to the marks, it would no longer fit them.
-  const isSized = !page.isInPixels || imageSize(image) !== null;
+  const isSized = imageSize(image) !== null;
   const picture = svg("image", { href, ...(isSized ? { width, height, preserveAspectRatio: "none" } : {}) });
   picture.addEventListener("error", () => {
     picture.remove();

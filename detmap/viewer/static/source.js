@@ -25,7 +25,7 @@ const [shared, { hasFile }, ...ledgers] = await Promise.all(
 // - `pictureProblem`: a sentence on why some pictures are not shown, or null.
 // - `geometry`: the `name` and the `noun` of what was scored. `iou`: the operating IoU.
 // - `hasScores`: false under --no-scores, where there is no threshold to move.
-// - `isInPixels`: false if coordinates are shares of images whose size is unknown.
+// - `isInPixels`: false if the input is normalized and some images' sizes are unknown. Shapes fit `imageSize` anyway.
 // - `images`: `count`, `names`, `ids` (as text), `isHeld` (0 or 1: whether it has details), `nHeld` and `nLeftOut`.
 // - `objects`: `count`, `starts` (image i has the indices from starts[i] up to starts[i + 1]), and for each its
 //   `label`, `isCounted` and `sizes` (a bit for each area range that it lies in).
@@ -49,11 +49,11 @@ export const page = {
 // The columns of each model's ledger, as viewer/ledger.py packs them. They are for ledger.js.
 export const ledgerColumns = ledgers;
 
-// Return an image's `[width, height]` as the data set states it, or else as its embedded picture has it, or null.
+// Return an image's `[width, height]` as the data set states it, or else as its picture has it, or null.
+// Normalized shapes always need a frame, so theirs is a square if nothing gives a size.
 export function imageSize(image) {
-  const stated = [shared.imageSizes[2 * image], shared.imageSizes[2 * image + 1]];
-  if (!Number.isNaN(stated[0])) return stated;
-  return data.frames[image] ?? null;
+  const square = page.isInPixels ? null : [page.standInSize, page.standInSize];
+  return statedSize(image) ?? data.frames[image] ?? square;
 }
 
 // Return the address of an image's picture, or null if it has none. A served one may still fail to load.
@@ -82,6 +82,12 @@ export async function loadDetails(model, images) {
     const table = tables.find(({ firstPlaces }) => firstPlaces.has(image));
     return table ? rowsOf(model, image, table) : null;
   });
+}
+
+// Return an image's `[width, height]` as the data set states it, or null.
+function statedSize(image) {
+  const size = [shared.imageSizes[2 * image], shared.imageSizes[2 * image + 1]];
+  return Number.isNaN(size[0]) ? null : size;
 }
 
 // Return the table of images.
@@ -155,7 +161,17 @@ function rowsOf(model, image, { columns, firstPlaces }) {
     if (ledger.partner[index] !== NONE) link(detection, objects[ledger.partner[index] - firstObject]);
     detections.push(detection);
   }
+  if (!page.isInPixels && !statedSize(image)) stretch([...objects, ...detections], imageSize(image));
   return { objects, detections };
+}
+
+// Bring rows that were scored on the stand-in square to their picture's size. Their shapes can only be corners.
+function stretch(rows, size) {
+  const toPixels = (coordinate, place) => (coordinate * size[place % 2]) / page.standInSize;
+  for (const row of rows) {
+    row.box = row.box.map(toPixels);
+    row.shape = row.shape?.map(toPixels) ?? null;
+  }
 }
 
 // Make two rows partners. An ignored object may absorb many detections, and a group is hit by its first.
