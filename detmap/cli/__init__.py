@@ -104,7 +104,9 @@ def browse(truth: str, models: tuple[str, ...], port: int | None, no_open: bool,
     _say_notices_and_failures(result, checked)
     if not checked.run.quiet and sys.stdout.isatty():
         say("serving", "open the URL below. Ctrl-C stops the viewer.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a service manager's stop is as good as Ctrl-C
+    # Either ends the viewer as Ctrl-C does, also in a script's background job, which starts with SIGINT ignored.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     result.browse(port=port, no_open=no_open, block=True)
     _exit_by_gates(result)
 
