@@ -173,3 +173,4 @@ def test_a_broken_link_and_a_damaged_file_are_named(tmp_path):
     with pytest.raises(NoPicture, match=r"b\.jpg: it is damaged"):
         pixels.full_size(pictures, 1)
     assert make_thumbnails(pictures, [0, 1], 100_000) == [None, None]
+    assert "1 picture cannot be decoded" in pictures.problem

@@ -42,6 +42,7 @@ class Pictures:
         """
         self.images = images.replace(folder=folder or images.folder)
         self._places, self._files = picture_files(self.images)
+        self._faults: dict[int, str] = {}
         self._leads_out = np.zeros(len(images.keys), np.bool_)
         if images.folder and not folder:
             self._leads_out = self._find_links_out_of(images.folder)
@@ -53,25 +54,14 @@ class Pictures:
         """Return the path of the file that was found for an image."""
         return self._files[int(self._places[image])]
 
-    @cached_property
+    @property
     def problem(self) -> str | None:
-        """Why some or all of the pictures are not shown, or None if each image has its file."""
-        missing = np.flatnonzero(~self.has_file)
-        if not len(missing):
-            return None
-        cause = self._cause(int(missing[0]))
-        if not self.images.folder:
-            return for_the_caller(cause)
-        if self.has_file.any():
-            return for_the_caller(f"No picture for {len(missing):,} of {count(len(self.has_file), 'image')}. {cause}")
-        is_wrong_folder = (self._places < 0).all() and not self._n_namesakes(0)
-        if is_wrong_folder:
-            return self._describe_wrong_folder()
-        return for_the_caller(f"No picture can be shown. {cause}")
-
-    def why_missing(self, image: int) -> str | None:
-        """Say why an image has no file to open, or return None if it has one."""
-        return None if self.has_file[image] else for_the_caller(self._cause(image))
+        """Why pictures are not shown, or None. A damaged one is known only once it has been opened."""
+        sentences = [self._describe_missing()]
+        if self._faults:
+            first = self._faults[min(self._faults)]
+            sentences.append(f"{count(len(self._faults), 'picture')} cannot be decoded. {first}")
+        return for_the_caller(" ".join(filter(None, sentences))) or None
 
     def stated_size(self, image: int) -> tuple[float, float] | None:
         """Return the width and height that an image's shapes refer to, if the data set has them."""
@@ -103,11 +93,9 @@ class Pictures:
         try:
             with open_picture(path) as picture:
                 yield picture
-        except UnidentifiedImageError:
-            raise NoPicture(f"{path}: it is damaged, or of a kind that Pillow does not read. Convert it.") from None
         except Exception as error:  # Pillow's decoders raise many kinds
-            cause = getattr(error, "strerror", None) or error
-            raise NoPicture(f"{path}: it cannot be read ({cause}). Replace the picture.") from None
+            self._faults[image] = f"{path}: {_describe_fault(error)}"
+            raise NoPicture(self._faults[image]) from None
 
     def _find_links_out_of(self, folder: str) -> Bools:
         """Find (I,) the images whose file lies outside the folder, through a link of its own or of a subfolder."""
@@ -119,6 +107,21 @@ class Pictures:
             place = os.path.realpath(path) if os.path.islink(path) else real_folder(os.path.dirname(path))
             leads_out[image] = not os.path.join(place, "").startswith(inside)
         return leads_out
+
+    def _describe_missing(self) -> str | None:
+        """Say why some or all of the images have no file, or return None if each has one."""
+        missing = np.flatnonzero(~self.has_file)
+        if not len(missing):
+            return None
+        cause = self._cause(int(missing[0]))
+        if not self.images.folder:
+            return cause
+        if self.has_file.any():
+            return f"No picture for {len(missing):,} of {count(len(self.has_file), 'image')}. {cause}"
+        is_wrong_folder = (self._places < 0).all() and not self._n_namesakes(0)
+        if is_wrong_folder:
+            return self._describe_wrong_folder()
+        return f"No picture can be shown. {cause}"
 
     def _cause(self, image: int) -> str:
         """Say why an image has no file to open."""
@@ -171,6 +174,17 @@ def folder_near(truth: Rows) -> str | None:
     if folder is None or Pictures(truth.images.replace(folder=folder), None)._leads_out.any():
         return None
     return folder
+
+
+def _describe_fault(error: Exception) -> str:
+    """Say why a picture cannot be decoded, and what to do."""
+    if isinstance(error, UnidentifiedImageError):
+        return "it is damaged, or of a kind that Pillow does not read. Replace or convert it."
+    if isinstance(error, Image.DecompressionBombError):
+        return "it has more pixels than Pillow's limit, which a program can lift with PIL.Image.MAX_IMAGE_PIXELS."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}. Check the file."
+    return f"it cannot be read ({error}). Replace it."
 
 
 def _is_broken_link(path: str) -> bool:
