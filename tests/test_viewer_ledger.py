@@ -204,7 +204,7 @@ def test_without_detections(open_page, tmp_path):
 
 @pytest.mark.parametrize("options", [SLICED, BY_CLASS], ids=["sliced", "by class"])
 def test_a_report_that_leaves_images_out_still_counts_them(open_page, tmp_path, monkeypatch, options):
-    monkeypatch.setattr(data, "REPORT_BYTES", 1)
+    monkeypatch.setattr(source, "REPORT_BYTES", 1)
     monkeypatch.setattr(data, "MIN_HELD", 5)
     monkeypatch.setattr(stops, "MOST_EXACT_STOPS", 10)
     sides = dense(12, tied=False)
@@ -214,14 +214,13 @@ def test_a_report_that_leaves_images_out_still_counts_them(open_page, tmp_path, 
     check_page(page, sides, options, thresholds=(0.123, 0.7))
 
 
-def test_a_report_fills_its_bytes_and_has_an_example_of_every_class(monkeypatch):
+def test_a_report_fills_its_bytes_and_has_an_example_of_every_class():
     truth, detections = dense(13, tied=False, n_images=400)
     truth["categories"].append({"id": 4, "name": "rare"})
     truth["images"].append({"id": 401, "file_name": "rare.jpg", "width": 320, "height": 256})
     truth["annotations"].append({"id": 9999, "image_id": 401, "category_id": 4, "bbox": [0, 0, 9, 9], "area": 81})
-    monkeypatch.setattr(data, "REPORT_BYTES", 1_000_000)
     result = evaluate((truth, detections))
-    report = source.of_evaluation(result._analysis()).for_report(has_picture=np.ones(401, bool))
+    report = source.of_evaluation(result._analysis()).for_report(has_picture=np.ones(401, bool), max_bytes=1_000_000)
 
     assert 400 in report.held
     assert {row["image_id"] - 1 for row in result.explain()["worst_images"]} <= set(report.held)
@@ -315,3 +314,13 @@ def test_normalized_boxes_fit_a_picture_that_only_the_report_finds(open_page, tm
     assert sizes[0] == [200, 100]
     for row in ask(page, DETAILS):
         assert np.divide(row["box"], sizes[row["image"]] * 2) == pytest.approx([0.25, 0.4, 0.75, 0.6])
+
+
+def test_the_limit_is_on_the_whole_file(tmp_path, monkeypatch):
+    result = evaluate(dense(17, tied=False, n_images=600))
+    path = tmp_path / "report.html"
+    result.save_report(path)
+    limit = path.stat().st_size - 50_000
+    monkeypatch.setattr(source, "REPORT_BYTES", limit)
+    result.save_report(path)
+    assert limit - 60_000 < path.stat().st_size < limit + 5000  # the keys are not counted

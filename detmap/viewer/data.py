@@ -19,7 +19,6 @@ from detmap.viewer.holding import rank_images
 from detmap.viewer.ledger import BYTES_A_LISTED_DETECTION, Ledger, narrow_labels, size_bits
 from detmap.viewer.packing import Packed, Rising, pack, size_of
 
-REPORT_BYTES = 9_000_000  # for the data and the pictures, which leaves the rest of the page room within 10 MB
 BYTES_A_PICTURE = 7000  # the least for a thumbnail on which a box can be judged
 MIN_HELD = 20  # images that a report holds even if its ledgers alone are too large
 N_SAMPLED = 30  # images whose details are packed to learn how many bytes a row takes
@@ -42,7 +41,7 @@ class PageData(TypedDict):
         isServed: whether details and pictures come from the server.
         shared: the images, the objects, the classes and the slices.
         models: the baseline first.
-        pictureFiles: which images have a picture's file. `source.page_data` fills in this and what follows.
+        pictureFiles: which images have a picture's file. `source.embed` fills in this and what follows.
         pictureProblem: why some pictures are not shown.
         pictures: a report's thumbnails as data URLs, by image.
         frames: the width and height of pictures whose size the data set does not state.
@@ -94,7 +93,7 @@ class ViewerData:
         """Return, for each model, the function that gives the server the details of some images."""
         return [details.pack for details in self._details]
 
-    def for_report(self, has_picture: Bools) -> ReportData:
+    def for_report(self, has_picture: Bools, max_bytes: int) -> ReportData:
         """Return the data of as many images as fit, with room for the pictures of those (I,) that have one."""
         ranked = rank_images(self.ledgers)
         picture_bytes = np.where(has_picture, BYTES_A_PICTURE, 0)
@@ -102,11 +101,11 @@ class ViewerData:
         fixed_bytes = self.n_images * SHARED_BYTES_AN_IMAGE + len(self._object_index) * SHARED_BYTES_AN_OBJECT
         fixed_bytes += sum(ledger.estimate_bytes() for ledger in self.ledgers)
 
-        n_held = _count_within(estimates, (REPORT_BYTES - fixed_bytes) * MARGIN)
+        n_held = _count_within(estimates, (max_bytes - fixed_bytes) * MARGIN)
         while True:
             held = ranked[:n_held]
             data = self._page_data(np.sort(held), is_served=False)
-            room = REPORT_BYTES - _size_of(data)
+            room = max_bytes - _size_of(data)
             excess = picture_bytes[held].sum() - room
             if excess <= 0 or n_held <= MIN_HELD:
                 return ReportData(data=data, held=held.tolist(), picture_bytes=max(room, n_held * BYTES_A_PICTURE))

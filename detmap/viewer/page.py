@@ -15,7 +15,7 @@ from detmap.reports.layout import figure
 from detmap.reports.sections import describe_data, narrowing_lines
 from detmap.viewer import assets, charts, gallery, source
 from detmap.viewer.contents import Page, Tile, evaluation_page, text_panels
-from detmap.viewer.data import PageData, ViewerData
+from detmap.viewer.data import ViewerData
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -45,16 +45,16 @@ def render_evaluation(
     viewer_data = served or source.of_evaluation(analysis)
     page = evaluation_page(viewer_data.ledgers[0], result)
     page = page.replace(figures={**page.figures, "cards": gallery.worst_cards(analysis, images)})
-    data = source.page_data(viewer_data, images, is_served=served is not None)
-    return _render(page, result, data)
+    html = _render(page, result, is_served=served is not None)
+    return source.embed(html, viewer_data, images, is_served=served is not None)
 
 
 def render_comparison(
     study: Study, result: ComparisonResult, images: str | None, *, served: ViewerData | None = None
 ) -> str:
     """Return the page of a comparison. With the data that is `served`, it asks its server for pictures and details."""
-    data = source.page_data(served or source.of_comparison(study), images, is_served=served is not None)
-    return _render(_comparison_page(study, result, images), result, data)
+    html = _render(_comparison_page(study, result, images), result, is_served=served is not None)
+    return source.embed(html, served or source.of_comparison(study), images, is_served=served is not None)
 
 
 def _comparison_page(study: Study, result: ComparisonResult, images: str | None) -> Page:
@@ -106,8 +106,8 @@ def _describe_change(row: ClassChange) -> str:
     return f"{row['name']}: {_change_in_ap(row):+.3f}, {row['change']['verdict']}"
 
 
-def _render(page: Page, result: Summary | ComparisonResult, data: PageData) -> str:
-    """Fill the template. `data` is the JSON that ``source.js`` reads."""
+def _render(page: Page, result: Summary | ComparisonResult, *, is_served: bool) -> str:
+    """Fill the template with all but the data of ``source.js``, which gets the room that this leaves."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
@@ -116,8 +116,8 @@ def _render(page: Page, result: Summary | ComparisonResult, data: PageData) -> s
     return environment.get_template(page.template).render(
         page=page,
         result=result,
-        source=data,
-        is_served=data["isServed"],
+        source_slot=source.SLOT,
+        is_served=is_served,
         comparing="changes" in page.figures,
         style=assets.style_sheet(),
         import_map=assets.import_map(),

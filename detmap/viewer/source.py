@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from jinja2.utils import htmlsafe_json_dumps
+
 from detmap.analysis import Analysis
 from detmap.comparison.study import Study
 from detmap.settings.options import AnalysisOptions
@@ -9,6 +11,9 @@ from detmap.viewer.data import PageData, ViewerData
 from detmap.viewer.packing import pack
 from detmap.viewer.pictures import Pictures
 from detmap.viewer.thumbnails import make_thumbnails
+
+REPORT_BYTES = 9_800_000  # so that a report stays under 10 MB with the keys of its data, which are not counted
+SLOT = "<!-- source -->"  # no user's text can spell it, since "<" is always escaped
 
 
 def of_evaluation(analysis: Analysis) -> ViewerData:
@@ -24,14 +29,21 @@ def of_comparison(study: Study) -> ViewerData:
     return ViewerData(analyses, study.slicings, has_baseline=study.baseline in study.runs and len(names) > 1)
 
 
-def page_data(viewer_data: ViewerData, folder: str | None, *, is_served: bool) -> PageData:
-    """Return what a page carries. A report's pictures come from `folder`, or else from the data set's own."""
+def embed(html: str, viewer_data: ViewerData, folder: str | None, *, is_served: bool) -> str:
+    """Put the data in a page's `SLOT`. Pictures come from `folder`, or else from the data set's own."""
+    room = REPORT_BYTES - len(html.encode(errors="backslashreplace"))
+    data = _page_data(viewer_data, folder, room, is_served=is_served)
+    return html.replace(SLOT, str(htmlsafe_json_dumps(data, separators=(",", ":"))))
+
+
+def _page_data(viewer_data: ViewerData, folder: str | None, max_bytes: int, *, is_served: bool) -> PageData:
+    """Return what a page carries, which for a report is about `max_bytes` at most."""
     pictures = Pictures(viewer_data.images, folder)
     if is_served:
         data = viewer_data.for_server()
         data["frames"] = {str(image): size for image, size in pictures.unstated_sizes().items()}
     else:
-        report = viewer_data.for_report(pictures.has_file)
+        report = viewer_data.for_report(pictures.has_file, max_bytes)
         data = report.data
         for image, thumbnail in zip(report.held, make_thumbnails(pictures, report.held, report.picture_bytes)):
             if thumbnail is not None:
