@@ -145,9 +145,6 @@ def test_the_comparison_shows_both_models_side_by_side(open_page, tmp_path):
     detmap.compare(SAMPLES / "truth.json", paths, resamples=100, report=tmp_path / "a.html", plots=tmp_path)
     assert (tmp_path / "changes.png").exists()
     page = open_page(tmp_path / "a.html")
-    sort_by(page, "change")
-    assert class_column(page)[0] == "star"
-
     page.select_option("#by-kind", "lost")
     page.click(".card")
     assert page.locator("#viewer figcaption").all_inner_texts() == ["model_a", "model_b"]

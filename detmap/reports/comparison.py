@@ -78,11 +78,15 @@ def moved_classes(model: ModelRow) -> list[ClassChange]:
     return sorted(moved, key=importance, reverse=True)
 
 
+def verdict_clause(verdict: Verdict, model: str, baseline: str) -> str:
+    """Put a verdict into words, given the names of the two models."""
+    return _VERDICT_SENTENCES.get(verdict, _NEUTRAL_SENTENCE).format(model=model, baseline=baseline)
+
+
 def verdict_sentence(model: ModelRow, baseline: str) -> str:
     """Say how a model's mAP compares with the baseline's."""
     change = model["change"]["mAP"]
-    template = _VERDICT_SENTENCES.get(change["verdict"], _NEUTRAL_SENTENCE)
-    verdict = template.format(model=model["name"], baseline=baseline)
+    verdict = verdict_clause(change["verdict"], model["name"], baseline)
     sentence = f"{verdict}: mAP {figure(change['value'], signed=True)}"
     if change["low"] is not None:
         sentence += f" (95% interval {_interval_text(change)})"
@@ -118,10 +122,10 @@ def ranking_blocks(result: ComparisonResult) -> Iterator[Block]:
         rows.append(_change_row(name, model["metrics"]["mAP"], model["change"]["mAP"]))
     yield Heading(text=f"Ranking by mAP {describe_iou(result['protocol'])}")
     yield _change_table(rows, name_title="model", value_title="mAP")
-    yield _describe_method(result)
+    yield describe_method(result)
 
 
-def _describe_method(result: ComparisonResult) -> str:
+def describe_method(result: ComparisonResult) -> str:
     """Say where the intervals and p-values come from, or why there are none."""
     bootstrap = result["bootstrap"]
     if bootstrap is None:
@@ -159,12 +163,26 @@ def _model_blocks(result: ComparisonResult, model: ModelRow) -> Iterator[Block]:
 
 
 def _slice_blocks(result: ComparisonResult, field: str, slices: list[SliceChange]) -> Iterator[Block]:
-    """Show a model's figures and changes on the slices by one field. Slices of objects lead with recall."""
-    of_images = all("images" in part for part in slices)
-    for name in ("mAP", "recall", "precision") if of_images else ("recall", "mAP"):
+    """Show a model's figures and changes on the slices by one field."""
+    for name in slice_figures(slices):
         rows = [_change_row(part["name"], figure_of(part, name), part["change"][name]) for part in slices]
         yield _change_table(rows, name_title=field, value_title=name)
-    if not of_images:
+    yield from slice_notes(result, field, slices)
+
+
+def slice_figures(slices: list[SliceChange]) -> tuple[str, ...]:
+    """Name the figures that are shown for the slices by one field. Slices of objects lead with recall."""
+    return ("mAP", "recall", "precision") if _are_of_images(slices) else ("recall", "mAP")
+
+
+def _are_of_images(slices: list[SliceChange]) -> bool:
+    """Tell slices of images from slices of objects."""
+    return all("images" in part for part in slices)
+
+
+def slice_notes(result: ComparisonResult, field: str, slices: list[SliceChange]) -> Iterator[str]:
+    """Say how to read the slices by one field, and why any lack a change or an interval."""
+    if not _are_of_images(slices):
         yield OF_OBJECTS
     is_saved = not any("slices" in model for model in result["models"] if model["name"] == result["baseline"])
     if is_saved and any(part["objects"] and part["change"]["mAP"]["value"] is None for part in slices):

@@ -6,8 +6,7 @@ import numpy as np
 
 from detmap.metrics import Evaluation
 from detmap.metrics.documents import by_name
-from detmap.metrics.schema import Change, ComparisonResult, Summary, ThresholdChoices, Thresholds
-from detmap.reports import comparison
+from detmap.metrics.schema import Summary, ThresholdChoices, Thresholds
 from detmap.reports.explanation import choices_by_goal
 from detmap.reports.findings import ERROR_MEANINGS
 from detmap.settings.parsing import threshold_name
@@ -18,13 +17,6 @@ STRICT_IOU = 0.75  # the second curve of a class, which shows how tight its boxe
 MAX_POINTS_OF_ALL_CLASSES = 60_000
 MAX_POINTS = 101
 MIN_POINTS = 3
-
-
-class ClassTable(TypedDict):
-    """The table of a comparison's classes. Its first column is the class, and None is an undefined figure."""
-
-    columns: list[str]
-    rows: list[list[str | float | None]]
 
 
 class Goal(TypedDict):
@@ -64,19 +56,6 @@ class ErrorBar(TypedDict):
     meaning: str
     count: int
     gain: float
-
-
-class MetricChange(Change):
-    """The change of one metric from the baseline."""
-
-    metric: str
-
-
-class ChangeChart(TypedDict):
-    """How one model's metrics differ from the baseline's."""
-
-    title: str
-    changes: list[MetricChange]
 
 
 def class_figures(evaluation: Evaluation, result: Summary) -> list[ClassFigures]:
@@ -138,25 +117,3 @@ def error_bars(result: Summary) -> list[ErrorBar]:
         for kind, error in result["errors"].items()
     ]
     return sorted(bars, key=lambda bar: -bar["gain"])
-
-
-def class_change_table(result: ComparisonResult) -> ClassTable:
-    """Return how each class's AP changed, model by model, with the classes that moved first."""
-    rows: list[list[str | float | None]] = []
-    for model in comparison.rivals(result):
-        unmoved = [row for row in model["per_class"] if not row["change"]["value"]]
-        for row in comparison.moved_classes(model) + unmoved:
-            change = row["change"]
-            figures = [row["objects"], row["AP"], change["value"], change["low"], change["high"], change["p"]]
-            rows.append([row["name"], model["name"], *figures, change["verdict"]])
-    return ClassTable(columns=["class", "model", "objects", "AP", "change", "low", "high", "p", "verdict"], rows=rows)
-
-
-def change_charts(result: ComparisonResult) -> list[ChangeChart]:
-    """Return one chart for each model other than the baseline."""
-    metrics = comparison.shown_metrics(result)
-    charts = []
-    for model in comparison.rivals(result):
-        changes = [MetricChange(metric=name, **model["change"][name]) for name in metrics]
-        charts.append(ChangeChart(title=f"{model['name']} against {result['baseline']}", changes=changes))
-    return charts

@@ -16,8 +16,9 @@ from detmap.engine.align.units import STAND_IN_SIZE
 from detmap.engine.geometry import geometry_of
 from detmap.viewer.details import Details
 from detmap.viewer.holding import rank_images
-from detmap.viewer.ledger import BYTES_A_LISTED_DETECTION, Ledger, narrow_labels, size_bits
+from detmap.viewer.ledger import BYTES_A_LISTED_DETECTION, Ledger, size_bits
 from detmap.viewer.packing import Packed, Rising, pack, size_of
+from detmap.viewer.page_classes import PageClasses
 
 BYTES_A_PICTURE = 7000  # the least for a thumbnail on which a box can be judged
 MIN_HELD = 20  # images that a report holds even if its ledgers alone are too large
@@ -75,6 +76,7 @@ class ViewerData:
         self._names = list(analyses)
         self._first = first.evaluation
         self._slicings = slicings
+        self._classes = PageClasses([analysis.evaluation for analysis in analyses.values()])
         self._has_baseline = has_baseline
         self.ledgers = [Ledger(analysis) for analysis in analyses.values()]
         self._details = [Details(analysis) for analysis in analyses.values()]
@@ -127,7 +129,8 @@ class ViewerData:
         is_held[held] = True
         models = [
             ModelData(
-                ledger=ledger.pack(is_held, self._object_index), details=None if is_served else details.pack(held)
+                ledger=ledger.pack(is_held, self._object_index, self._classes),
+                details=None if is_served else details.pack(held),
             )
             for ledger, details in zip(self.ledgers, self._details)
         ]
@@ -144,7 +147,7 @@ class ViewerData:
         facts = {
             "models": self._names,
             "hasBaseline": self._has_baseline,
-            "classes": evaluation.class_names,
+            "classes": self._classes.names,
             "geometry": {"name": geometry.name, "noun": geometry.noun},
             "iou": evaluation.operating_iou,
             "hasScores": not evaluation.protocol.no_scores,
@@ -160,7 +163,7 @@ class ViewerData:
                 "imageSizes": truth.images.sizes,
                 "isHeld": is_held.astype(np.uint8),
                 "objectStarts": Rising(objects.by_image.bounds.astype(np.int32)),
-                "objectLabel": narrow_labels(evaluation, truth.label[rows]),
+                "objectLabel": self._classes.labels_of(evaluation)[truth.label[rows]],
                 "objectIsCounted": objects.counted()[rows].astype(np.uint8),
                 "objectSizes": size_bits(evaluation, truth.area_of(rows)),
                 "sliceMembers": Rising(members),

@@ -17,6 +17,7 @@ from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.viewer import stops
 from detmap.viewer.packing import Packed, Rising, pack
+from detmap.viewer.page_classes import PageClasses
 
 N_KINDS = len(operating_errors.NAMES) + 1  # with NONE
 
@@ -77,7 +78,7 @@ class Ledger:
         of_rows = len(self.found_level) * BYTES_AN_OBJECT + len(self.level) * BYTES_A_TALLIED_DETECTION
         return of_rows + len(self.contests.object) * BYTES_A_CONTEST + self.stops.nbytes
 
-    def pack(self, is_held: Bools, object_index: Ints) -> Packed:
+    def pack(self, is_held: Bools, object_index: Ints, page_classes: PageClasses) -> Packed:
         """List the detections of the (I,) held images and the contested ones, and tally the rest.
 
         `object_index` is (G,) each object's position in the page's list.
@@ -87,6 +88,7 @@ class Ledger:
         is_listed = is_held[detections.image] | self.is_contested
         is_listed[self.mistakes] = True
         listed = by_image[is_listed[by_image]]
+        page_labels = page_classes.labels_of(self.evaluation)
         index = np.full(len(detections), NONE, np.int32)
         index[listed] = np.arange(len(listed))
 
@@ -100,10 +102,10 @@ class Ledger:
         n_listed = np.bincount(detections.image[listed], minlength=len(is_held))
         return pack(
             {
-                "facts": self._facts(index, object_index),
+                "facts": self._facts(index, object_index, page_classes),
                 "stops": self.stops,
                 "starts": Rising(offsets(n_listed).astype(np.int32)),
-                "label": narrow_labels(self.evaluation, detections.label[listed]),
+                "label": page_labels[detections.label[listed]],
                 "level": self.level[listed],
                 "outcome": self.outcome[listed],
                 "kind": self.kind[listed],
@@ -116,7 +118,7 @@ class Ledger:
                 "contestCanMix": self._can_mix(contests).astype(np.uint8),
                 "looseDetection": Rising(index[self._contested_loose.detection]),
                 "looseObject": Rising(object_index[self._contested_loose.object]),
-                **self._tally(np.flatnonzero(~is_listed)),
+                **self._tally(np.flatnonzero(~is_listed), page_labels),
             }
         )
 
@@ -151,7 +153,7 @@ class Ledger:
         is_chosen: Bools = mixed_up_with[pairs.detection] == pairs.object
         return is_chosen
 
-    def _tally(self, rows: Ints) -> dict[str, object]:
+    def _tally(self, rows: Ints, page_labels: Ints) -> dict[str, object]:
         """Count some detections by outcome, kind, class and level."""
         label = self.evaluation.aligned.detections.label
         shape = (len(outcomes.OUTCOMES), N_KINDS, len(self.evaluation.class_names) or 1, len(self.stops) + 1)
@@ -164,15 +166,18 @@ class Ledger:
         return {
             "tallyOutcome": outcome.astype(np.int8),
             "tallyKind": (kind + NONE).astype(np.int8),
-            "tallyLabel": Rising(narrow_labels(self.evaluation, label)),
+            "tallyLabel": Rising(page_labels[label]),
             "tallyLevel": Rising(level.astype(self.level.dtype)),
             "tallyCount": count.astype(np.min_scalar_type(count.max(initial=0))),
         }
 
-    def _facts(self, index: Ints, object_index: Ints) -> dict[str, object]:
+    def _facts(self, index: Ints, object_index: Ints, page_classes: PageClasses) -> dict[str, object]:
         """Return the thresholds of the run, and its likely label mistakes by their positions in the page's lists."""
         evaluation = self.evaluation
-        by_class = evaluation.class_thresholds
+        by_class = None
+        if evaluation.class_thresholds is not None:
+            by_class = np.full(len(page_classes.names), np.nan)
+            by_class[page_classes.labels_of(evaluation)] = evaluation.class_thresholds
         threshold = evaluation.score_threshold
         mistakes = []
         for row in self.mistakes:
@@ -187,11 +192,6 @@ class Ledger:
             "isExact": stops.are_exact(self.stops, evaluation.aligned.detections.scores, self.level),
             "mistakes": mistakes,
         }
-
-
-def narrow_labels(evaluation: Evaluation, labels: Ints) -> Ints:
-    """Return labels in the smallest type that holds every class."""
-    return labels.astype(np.min_scalar_type(len(evaluation.class_names)))
 
 
 def size_bits(evaluation: Evaluation, areas: Floats) -> Ints:

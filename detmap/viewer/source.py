@@ -23,8 +23,9 @@ def of_evaluation(analysis: Analysis) -> ViewerData:
 
 
 def of_comparison(study: Study) -> ViewerData:
-    """Return the data of the models that came with their detections."""
-    names = sorted(study.runs, key=lambda name: name != study.baseline)
+    """Return the data of the models that came with their detections: the baseline, and then the best first."""
+    by_rank = sorted(study.runs, key=lambda name: -(study.runs[name].metrics["mAP"] or 0))
+    names = sorted(by_rank, key=lambda name: name != study.baseline)
     analyses = {name: Analysis(study.runs[name], AnalysisOptions()) for name in names}
     return ViewerData(analyses, study.slicings, has_baseline=study.baseline in study.runs and len(names) > 1)
 

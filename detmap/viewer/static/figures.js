@@ -2,6 +2,6 @@
 
 import { readJson } from "./dom.js";
 
-// For one model they are EvaluationFigures, as viewer/contents.py declares them.
+// They are EvaluationFigures, as viewer/contents.py declares them, or the ComparisonFigures of viewer/versus.py.
 export const figures = readJson("figures");
-export const isComparison = figures.changes !== undefined;
+export const isComparison = figures.rivals !== undefined;

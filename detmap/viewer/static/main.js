@@ -1,13 +1,13 @@
 // Start each part of the page.
 
-import { startChanges } from "./changes.js";
 import { startEvaluation } from "./evaluation.js";
 import { isComparison } from "./figures.js";
 import { startGallery } from "./gallery.js";
 import { goToLinkedImages } from "./links.js";
+import { startComparison } from "./versus.js";
 
 if (isComparison) {
-  startChanges();
+  startComparison();
 } else {
   await startEvaluation();
 }
