@@ -137,7 +137,9 @@ def test_every_figure_leads_to_its_images(open_page, sample_report):
         assert state.pop("score") == "0.5"
         return state
 
-    assert follow("classes", "star", 2) == {"class": "star", "outcome": "FN"}
+    assert follow("classes", "star", 3) == {"class": "star", "outcome": "FN"}
+    assert follow("classes", "star", 0) == {"class": "star"}
+    assert follow("slices by occluded", "true", 2) == {"outcome": "FP"}
     assert follow("confusion matrix", "star", -1) == {"truth": "star", "reported": ""}
     assert follow("kinds of error", "background", 0) == {"kind": "background"}
     assert follow("slices by light", "dim", 2) == {"slice": "light=dim", "outcome": "FP"}
@@ -213,7 +215,7 @@ def test_many_classes_with_long_names(open_page, tmp_path):
     cell = table.locator("[id^=active-cell]")
     end = cell.locator(".long-name > :last-child").bounding_box()
     assert end["x"] + end["width"] <= cell.bounding_box()["x"] + cell.bounding_box()["width"]
-    for key in ["ArrowRight", "ArrowRight", "ArrowRight", "Enter"]:
+    for key in ["ArrowRight"] * 4 + ["Enter"]:
         table.press(key)
     assert state_of(page) == {"class": names[-1], "outcome": "TP"}
 

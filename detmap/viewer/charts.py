@@ -71,14 +71,19 @@ def class_figures(evaluation: Evaluation, result: Summary) -> list[ClassFigures]
         values = by_name(row)
         figures = ClassFigures(
             AP=row["AP"],
-            operating_ap=values.get(f"AP{threshold_name(evaluation.operating_iou)}"),
-            strict_ap=values.get(f"AP{threshold_name(STRICT_IOU)}"),
+            operating_ap=values.get(ap_name(evaluation.operating_iou)),
+            strict_ap=values.get(ap_name(STRICT_IOU)),
             strict_curve=_strict_curve(evaluation, label),
             mean_iou=row.get("mean_iou"),
             goals=goals_by_label.get(label, []),
         )
         classes.append(figures)
     return classes
+
+
+def ap_name(iou_threshold: float) -> str:
+    """Name a class's AP at an IoU threshold, as a result does."""
+    return f"AP{threshold_name(iou_threshold)}"
 
 
 def _strict_curve(evaluation: Evaluation, label: int) -> list[tuple[float, float]]:

@@ -52,13 +52,15 @@ class EvaluationFigures(TypedDict):
 
     Attributes:
         overlap: "IoU", or "OKS" for keypoints.
-        strict_iou: that of each class's second curve.
+        operating_ap_name: such as "AP50", or None if AP is at that IoU alone.
+        strict_iou: the IoU threshold of each class's second curve.
         classes: by label.
         meanings: of each kind of error at the threshold.
         goals: the thresholds to deploy for all classes together.
     """
 
     overlap: str
+    operating_ap_name: str | None
     strict_iou: float
     classes: list[charts.ClassFigures]
     meanings: dict[OperatingErrorKind, str]
@@ -117,8 +119,10 @@ def _interval(result: Summary, name: str) -> str | None:
 
 def _figures(ledger: Ledger, result: Summary) -> EvaluationFigures:
     """Gather what the scripts need."""
+    has_several_ious = len(result["protocol"]["iou"]) > 1
     figures = EvaluationFigures(
         overlap=overlap_name(result["protocol"]),
+        operating_ap_name=charts.ap_name(result["operating_point"]["iou"]) if has_several_ious else None,
         strict_iou=charts.STRICT_IOU,
         classes=charts.class_figures(ledger.evaluation, result),
         meanings=OPERATING_ERROR_MEANINGS,

@@ -27,12 +27,14 @@ class SliceTable(TypedDict):
         slices: their figures at the run's own threshold.
         by_level: "tp" and "fp", each (slices, stops): how many have a score from each stop up to the next. None if
             there are no scores, or too many slices.
+        is_by_attribute: whether the field is one of the objects.
         note: how to read the table.
     """
 
     field: str
     slices: list[Slice]
     by_level: Packed | None
+    is_by_attribute: bool
     note: str | None
 
 
@@ -45,9 +47,10 @@ def slice_tables(ledger: Ledger, result: Summary) -> list[SliceTable]:
         by_level = None
         if not result["protocol"]["no_scores"] and len(slices) <= MAX_FOLLOWING:
             by_level = _count_by_level(ledger, field, slices)
-        is_of_objects = field != BY_SIZE and "images" not in slices[0]
-        note = OF_OBJECTS if is_of_objects else None
-        tables.append(SliceTable(field=field, slices=slices, by_level=by_level, note=note))
+        is_by_attribute = field != BY_SIZE and "images" not in slices[0]
+        note = OF_OBJECTS if is_by_attribute else None
+        table = SliceTable(field=field, slices=slices, by_level=by_level, is_by_attribute=is_by_attribute, note=note)
+        tables.append(table)
     return tables
 
 

@@ -10,8 +10,8 @@ import { goalsTable } from "./goals.js";
 // Fill the section's panels.
 export function startAllScores() {
   startFalseAlarms();
-  const hint = "These are for all classes together. The class table has the threshold of each class.";
-  byId("goals").append(goalsTable(figures.goals), html("p", {}, hint));
+  const hint = "They were chosen on these images, for all classes together. The class table has those of each class.";
+  byId("goals").append(goalsTable(figures.goals, ["precision", "recall", "F1"]), html("p", {}, hint));
   showErrorCosts(figures.errors);
   if (figures.reliability.length > 0) {
     showReliability(figures.reliability);

@@ -4,12 +4,11 @@ import { countColumn, figureColumn, nameColumn, outcomeColumns, rateColumns } fr
 import { showClassCurve } from "./curves.js";
 import { byId } from "./dom.js";
 import { figures } from "./figures.js";
-import { formatScore } from "./format.js";
 import { classNames, followThreshold, model } from "./point.js";
 import { page } from "./source.js";
 import { getState, onChange } from "./state.js";
 import { searchableTable } from "./table_search.js";
-import { shortestScore, thresholdLink } from "./threshold.js";
+import { formatRoundedDown, thresholdLink } from "./threshold.js";
 
 // Build the table, and let it follow the threshold.
 export function startClasses() {
@@ -58,12 +57,20 @@ function ofClass(row) {
   return { class: row.name };
 }
 
+// Return the threshold at which a row's class is counted, in a run that had one for each class.
+function appliedScore(row) {
+  const { score } = getState();
+  return score === null ? model.classThresholds[row.label] : model.snap(score);
+}
+
 // Return the columns of a model that has scores.
 function scoredColumns() {
-  const columns = [nameColumn("class", (row) => row.name), countColumn("objects"), figureColumn("AP")];
+  const columns = [nameColumn("class", (row) => row.name), countColumn("objects", ofClass), figureColumn("AP")];
+  if (figures.operating_ap_name !== null) {
+    columns.push({ title: figures.operating_ap_name, value: (row) => row.operating_ap });
+  }
   if (model.classThresholds !== null) {
-    const value = (row) => getState().score === null ? model.classThresholds[row.label] : model.snap(getState().score);
-    columns.push({ title: "score", value, format: (score) => formatScore(shortestScore(model, score)) });
+    columns.push({ title: "score", value: appliedScore, format: formatRoundedDown });
   }
   const bestScore = {
     title: "best at",

@@ -14,11 +14,13 @@ import { shortestScore } from "./threshold.js";
 const CURVES = {
   precision: {
     axes: () => [rateAxis("recall"), rateAxis("precision")],
+    startsAtAxis: true,
     place: (tally) => [tally.recall, tally.precision],
     describe: (tally) => `precision ${formatFigure(tally.precision)}, recall ${formatFigure(tally.recall)}`,
   },
   falseAlarms: {
     axes: (tallies) => [falseAlarmAxis(tallies), rateAxis("recall")],
+    startsAtAxis: false,
     place: (tally) => [tally["FP/image"], tally.recall],
     describe: (tally) => `recall ${formatFigure(tally.recall)}, ${formatFigure(tally["FP/image"])} FP per image`,
   },
@@ -47,7 +49,7 @@ export function showClassCurve(label) {
     byId("curve").append(html("p", {}, `Dashed: the envelope at ${strict}.`));
   }
   if (known.goals.length > 1) { // the class table has the first
-    byId("curve").append(goalsTable(known.goals));
+    byId("curve").append(goalsTable(known.goals, ["precision", "recall"]));
   }
   byId("curve").append(link);
   updateClassCurve = update;
@@ -71,7 +73,8 @@ function falseAlarmAxis(tallies) {
 function drawCurve(curve, tallies, presentTally) {
   const chart = new Chart(...curve.axes(tallies));
   const points = tallies.map(curve.place);
-  chart.line(points, "solid");
+  const start = points.slice(0, 1).map(([, y]) => [0, y]); // from the axis, so that a single point shows too
+  chart.line([...(curve.startsAtAxis ? start : []), ...points], "solid");
   const moveDot = chart.mark("dot", "the present threshold");
   const moveRing = chart.mark("ring", "Click to set this threshold");
   const caption = html("p", { class: "caption" });
@@ -81,7 +84,7 @@ function drawCurve(curve, tallies, presentTally) {
     const point = curve.place(presentTally());
     moveDot(point.includes(null) ? null : point);
     moveRing(null);
-    caption.textContent = `At the threshold (the dot): ${curve.describe(presentTally())}.`;
+    caption.textContent = `At the dot: ${curve.describe(presentTally())}.`;
   }
 
   // Read out the point that is nearest to the pointer, and return its score.

@@ -26,7 +26,8 @@ export function startMistakes() {
   const table = new Table({ name: "likely label mistakes", columns });
   const opening = ({ image, row }) => addressOf(image, { side: "detection", row });
   table.setRows(figures.mistakes.map((mistake, place) => ({ ...mistake, opens: opening(model.mistakes[place]) })));
-  const note = `These stay at the run's own threshold (${describeOwnThreshold(model)}). `;
+  const note =
+    "These are confident detections where no such object is labelled. " +
+    `They stay at the run's own threshold (${describeOwnThreshold(model)}). `;
   byId("mistakes").append(table.element, html("p", {}, note, imagesLink(ALL_MISTAKES, "Show their images")));
-  byId("mistakes").hidden = false;
 }

@@ -18,16 +18,17 @@ export async function startSlices() {
 }
 
 // Add the panel of one field. It follows the threshold if there are counts by level.
-function showSlices({ field, slices, note }, byLevel) {
-  const table = new Table({ name: `slices by ${field}`, columns: columnsOf(field, slices, byLevel !== null) });
-  const panel = html("div", { class: "panel whole-width slices" }, html("h3", {}, `Slices by ${field}`), table.element);
+function showSlices(sliced, byLevel) {
+  const { field, slices, note } = sliced;
+  const table = new Table({ name: `slices by ${field}`, columns: columnsOf(sliced, byLevel !== null) });
+  const panel = html("div", { class: "panel" }, html("h3", {}, `By ${field}`), table.element);
   if (note !== null) {
     panel.append(html("p", {}, note));
   }
   if (byLevel === null && page.hasScores) {
     panel.append(html("p", {}, `These stay at the run's own threshold (${describeOwnThreshold(model)}).`));
   }
-  byId("wrong").append(panel);
+  byId("slices").append(panel);
 
   followThreshold(() => {
     const { score } = getState();
@@ -41,8 +42,9 @@ function showSlices({ field, slices, note }, byLevel) {
 }
 
 // Return the columns of a field's table. The links of one that does not follow the threshold go back to the run's own.
-function columnsOf(field, slices, isFollowing) {
-  const filtersOf = (row) => ({ slice: `${field}=${row.name}`, ...(isFollowing ? {} : { score: null }) });
+function columnsOf({ field, slices, is_by_attribute: isByAttribute }, isFollowing) {
+  const threshold = isFollowing ? {} : { score: null };
+  const filtersOf = (row) => ({ slice: `${field}=${row.name}`, ...threshold });
   const columns = [nameColumn(field, (row) => row.name, filtersOf)];
   if (slices[0].images !== undefined) {
     columns.push(countColumn("images"));
@@ -51,7 +53,11 @@ function columnsOf(field, slices, isFollowing) {
   if (page.hasScores) {
     columns.push(figureColumn("mAP"));
   }
-  return [...columns, ...outcomeColumns(filtersOf), ...rateColumns(), figureColumn("FP/image")];
+  const [tp, fp, fn] = outcomeColumns(filtersOf);
+  if (isByAttribute) { // a false positive has no attribute, so each slice bears all of them
+    fp.link = () => ({ outcome: "FP", ...threshold });
+  }
+  return [...columns, tp, fp, fn, ...rateColumns(), figureColumn("FP/image")];
 }
 
 // Count the true and the false positives of the slice at a place, down to a threshold.

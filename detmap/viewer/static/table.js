@@ -62,7 +62,8 @@ export class Table {
 
   // Follow the pointer, the keys, scrolling and printing.
   listen() {
-    this.table.addEventListener("click", (event) => this.click(event.target.closest("td, th")));
+    // The table hears of a click before a link in it does, since a link may change the rows.
+    this.table.addEventListener("click", (event) => this.click(event.target.closest("td, th")), { capture: true });
     this.table.addEventListener("keydown", (event) => this.press(event));
     this.element.addEventListener("scroll", () => {
       const firstInView = Math.floor(this.element.scrollTop / ROW_HEIGHT);

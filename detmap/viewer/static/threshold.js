@@ -58,9 +58,16 @@ export function describeOwnThreshold(model) {
   return model.classThresholds === null ? formatScore(ownScore(model)) : "one for each class";
 }
 
-// Make a link that sets the threshold to a score, and shows it rounded down as the terminal does.
+// Make a link that sets the threshold to a score.
 export function thresholdLink(model, score) {
-  return stateLink({ score: model.snap(shortestScore(model, score)) }, formatScore(roundDown(score, SCORE_DIGITS)));
+  // On a grid it goes down to a stop. The nearest one could lose the very detection that has this score.
+  const settable = model.isExact ? shortestScore(model, score) : model.stops.findLast((stop) => stop <= score);
+  return stateLink({ score: settable ?? score }, formatRoundedDown(score));
+}
+
+// Format a threshold as the terminal does: rounded down, so that typing it keeps the detections at it.
+export function formatRoundedDown(score) {
+  return formatScore(roundDown(score, SCORE_DIGITS));
 }
 
 // Return the score with the fewest digits, from four on, that the same detections are known to reach.
