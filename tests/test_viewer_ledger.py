@@ -324,3 +324,29 @@ def test_the_limit_is_on_the_whole_file(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "REPORT_BYTES", limit)
     result.save_report(path)
     assert limit - 60_000 < path.stat().st_size < limit + 5000  # the keys are not counted
+
+
+@pytest.mark.parametrize(
+    ("skeletons", "limbs"),
+    [
+        ([[[1, 2], [2, 17]], None], ((0, 1), (1, 16))),
+        ([[[0, 1], [1, 16]], []], ((0, 1), (1, 16))),
+        ([[[1, 2]], [[1, 3]]], ()),
+        ([["nose-eye"], 3], ()),
+    ],
+    ids=["from 1", "from 0", "classes differ", "odd"],
+)
+def test_limbs_come_from_the_categories(skeletons, limbs):
+    truth, detections = datasets.with_keypoints(0)
+    for category, skeleton in zip(truth["categories"], skeletons):
+        category["skeleton"] = skeleton
+    assert evaluate((truth, detections), iou_type="keypoints")._evaluation.aligned.truth.source.limbs == limbs
+
+
+def test_the_declared_limbs_are_drawn(open_page, tmp_path):
+    truth, detections = datasets.with_keypoints(0)
+    truth["categories"][0]["skeleton"] = [[1, 3]]
+    page = open_report(open_page, tmp_path, evaluate((truth, detections), iou_type="keypoints"))
+    row = {"side": "object", "box": [0, 0, 9, 9], "shape": [1, 2, 2, 3, 4, 2, 5, 6, 2]}
+    line = page.evaluate("async (row) => (await import('outlines.js')).pathsOf(row).line", row)
+    assert line.endswith("M1 2L5 6")

@@ -50,6 +50,7 @@ class Source(Record, frozen=True, kw_only=True):
         box_areas: (N,) the area of the box that came with each mask, which pycocotools sizes the mask by.
         keypoint_shape: the number of keypoints and of numbers for each, as the input declares them.
         sigmas: the OKS constants that the input declares.
+        limbs: the pairs of keypoints that it says to draw a line between, by their positions from 0.
 
         names_from: the file that named the classes, or what to call the list that did.
         spellings_merged: whether class names that are spelt alike have been merged or kept apart already.
@@ -83,6 +84,7 @@ class Source(Record, frozen=True, kw_only=True):
     box_areas: Floats | None = None
     keypoint_shape: tuple[int, int] | None = None
     sigmas: tuple[float, ...] = ()
+    limbs: tuple[tuple[int, int], ...] = ()
 
     # Classes.
     names_from: str | None = None

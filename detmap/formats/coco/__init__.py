@@ -3,14 +3,14 @@
 import re
 
 from detmap.data import Images, Source
-from detmap.data.geometry import GEOMETRIES
+from detmap.data.geometry import GEOMETRIES, Keypoints
 from detmap.data.ids import encode
 from detmap.data.traits import FormatTraits
 from detmap.errors import Notice, OtherGeometry, count
 from detmap.formats.coco.contents import read_contents
 from detmap.formats.coco.names import with_class_names, with_image_names
 from detmap.formats.coco.records import RecordColumns, record_noun
-from detmap.formats.coco.sections import with_sections
+from detmap.formats.coco.sections import declared_limbs, with_sections
 from detmap.formats.coco.shapes import Survey
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
@@ -45,6 +45,8 @@ def read(fileset: FileSet, request: Request) -> Columns:
     else:
         columns = _to_columns(file.path, records, request, TRAITS)
         columns = with_sections(columns, contents.sections, request)
+        if isinstance(records.shapes, Keypoints):
+            columns = columns.replace(source=columns.source.replace(limbs=declared_limbs(file.path, contents.sections)))
     if columns.federated is not None:
         columns = columns.replace(source=columns.source.replace(traits=LVIS_TRAITS))
     return with_class_names(columns, records.names, request)

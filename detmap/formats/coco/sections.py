@@ -1,5 +1,6 @@
 """Read a data set's lists of images and categories, with the fields that LVIS adds to them."""
 
+from contextlib import suppress
 from types import GenericAlias
 from typing import TypeVar
 
@@ -41,9 +42,10 @@ class _Category(msgspec.Struct, gc=False):
 
 
 class _Skeleton(msgspec.Struct, gc=False):
-    """A category, as far as it names its keypoints."""
+    """A category, as far as it names its keypoints and the lines between them."""
 
     keypoints: object = None
+    skeleton: object = None
 
 
 def with_sections(columns: Columns, sections: Sections, request: Request) -> Columns:
@@ -73,6 +75,20 @@ def declared_keypoints(path: str, sections: Sections) -> int | None:
         if isinstance(skeleton.keypoints, list) and skeleton.keypoints:
             counts.add(len(skeleton.keypoints))
     return counts.pop() if len(counts) == 1 else None
+
+
+def declared_limbs(path: str, sections: Sections) -> tuple[tuple[int, int], ...]:
+    """Return the lines that the categories draw between keypoints, counted from 0, if those that have any agree."""
+    skeletons = set()
+    for category in _decode_list(path, sections, "categories", _Skeleton) or ():
+        with suppress(msgspec.ValidationError):  # the lines change no score, so odd ones are only not drawn
+            skeletons.add(msgspec.convert(category.skeleton, tuple[tuple[int, int], ...]))
+    skeletons.discard(())
+    if len(skeletons) != 1:
+        return ()
+    limbs = skeletons.pop()
+    first = 0 if any(0 in limb for limb in limbs) else 1  # COCO counts from 1, and some tools from 0
+    return tuple((start - first, end - first) for start, end in limbs)
 
 
 def _decode_list(path: str, sections: Sections, name: str, item_type: type[_Item]) -> list[_Item] | None:

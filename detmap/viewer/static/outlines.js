@@ -2,7 +2,7 @@
 
 import { page } from "./source.js";
 
-// The limbs of COCO's person, by the positions of their keypoints. Other skeletons are drawn as points.
+// The limbs of COCO's person, by the positions of their keypoints, for ground truth that declares none.
 const COCO_KEYPOINTS = 17;
 const COCO_LIMBS = [
   [0, 1], [0, 2], [1, 2], [1, 3], [2, 4], [3, 5], [4, 6], // the head
@@ -55,7 +55,8 @@ function skeletonPaths({ shape, side }) {
     const isShown = side === "object" ? visibility > 0 : x !== 0 || y !== 0;
     points.push(isShown ? `${x} ${y}` : null);
   }
-  const limbs = points.length === COCO_KEYPOINTS ? COCO_LIMBS : [];
+  const declared = page.geometry.limbs;
+  const limbs = declared.length === 0 && points.length === COCO_KEYPOINTS ? COCO_LIMBS : declared;
   const shownLimbs = limbs.filter(([from, to]) => points[from] && points[to]);
   return {
     line: shownLimbs.map(([from, to]) => `M${points[from]}L${points[to]}`).join(""),

@@ -23,7 +23,8 @@ const [shared, { hasFile }, ...ledgers] = await Promise.all(
 // - `classes`: their names. `models`: `{name}` of each that came with its detections.
 // - `hasBaseline`: whether the first model is the baseline of the others, which a saved result cannot be here.
 // - `pictureProblem`: a sentence on why some pictures are not shown, or null.
-// - `geometry`: the `name` and the `noun` of what was scored. `iou`: the operating IoU.
+// - `geometry`: the `name` and the `noun` of what was scored, and the `limbs` that the ground truth declares, as pairs
+//   of keypoints' positions. `iou`: the operating IoU.
 // - `hasScores`: false under --no-scores, where there is no threshold to move.
 // - `isInPixels`: false if the input is normalized and some images' sizes are unknown. Shapes fit `imageSize` anyway.
 // - `images`: `count`, `names`, `ids` (as text), `isHeld` (0 or 1: whether it has details), `nHeld` and `nLeftOut`.
