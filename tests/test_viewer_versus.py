@@ -7,7 +7,7 @@ from support import SAMPLES, save
 from support.serving import served
 
 import detmap
-from detmap.viewer import data
+from detmap.viewer import data, source
 from detmap.viewer.versus import short_names
 
 TRUTH = SAMPLES / "truth.json"
@@ -164,7 +164,7 @@ def test_gained_and_lost_follow_each_threshold_by_itself(open_page, tmp_path):
 @pytest.mark.parametrize("is_held", [True, False], ids=["listed", "tallied"])
 def test_classes_that_only_one_model_reports(open_page, tmp_path, monkeypatch, is_held):
     if not is_held:
-        monkeypatch.setattr(data, "REPORT_BYTES", 1)
+        monkeypatch.setattr(source, "REPORT_BYTES", 1)
         monkeypatch.setattr(data, "MIN_HELD", 0)
     stray = {"image_id": 1, "bbox": [0, 100, 20, 20], "score": 0.9}
     old = [*finding(0.9, 0.9, 0.9), {**stray, "category_id": 7}]
