@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from detmap._base.arrays import Array
+from detmap._base.arrays import Array, Ints
 from detmap.analysis import (
     calibration,
     confusion,
@@ -39,9 +39,14 @@ class Analysis:
         return survey(self.evaluation, is_fp)
 
     @cached_property
+    def outcomes_at_any_score(self) -> Ints:
+        """(N,) each detection's outcome if every score is high enough."""
+        return outcomes.of_detections(self.evaluation)
+
+    @cached_property
     def all_surroundings(self) -> Surroundings:
         """What lies around the false positives of any score."""
-        return survey(self.evaluation, outcomes.of_detections(self.evaluation) == outcomes.FP)
+        return survey(self.evaluation, self.outcomes_at_any_score == outcomes.FP)
 
     @cached_property
     def mix_ups(self) -> Pairs:

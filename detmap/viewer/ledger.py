@@ -52,7 +52,7 @@ class Ledger:
             thresholds = np.array([evaluation.score_threshold])
         self.stops = stops.choose_stops(scores, thresholds)
         self.level = stops.levels_of(scores, self.stops)
-        self.outcome = outcomes.of_detections(evaluation)
+        self.outcome = analysis.outcomes_at_any_score
         self.found_level = self._highest_levels(evaluation.true_positives)
 
         surroundings = analysis.all_surroundings
