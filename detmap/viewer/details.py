@@ -59,7 +59,24 @@ class Details:
             "detectionShape": _shapes(detections, rows),
             "detectionScore": detections.scores[rows].astype(np.float64),
             "detectionNearest": self._object_places[self._analysis.kinds.nearest[rows]],
-            "detectionIou": np.floor((self._iou[rows] + IOU_NOISE) * IOU_STEPS) / IOU_STEPS,  # never up to a threshold
+            "detectionIou": _cut_decimals(self._iou[rows]),
+            **self._other_close_pairs(rows),
+        }
+
+    def _other_close_pairs(self, rows: Ints) -> dict[str, object]:
+        """Return the objects other than the nearest that some detections, if false positives, overlap enough to hit.
+
+        A mix-up or a duplicate at the operating point may be about one of those.
+        """
+        close = self._analysis.all_surroundings.close
+        places = np.full(len(self._iou), NONE, np.int32)
+        places[rows] = np.arange(len(rows))
+        is_other = close.object != self._analysis.kinds.nearest[close.detection]
+        pairs = close.take(np.flatnonzero(is_other & (places[close.detection] != NONE)))
+        return {
+            "closeDetection": Rising(places[pairs.detection]),
+            "closeObject": self._object_places[pairs.object],
+            "closeIou": _cut_decimals(pairs.overlap),
         }
 
     @cached_property
@@ -77,6 +94,11 @@ class Details:
         iou = self._analysis.kinds.overlap.copy()
         iou[partners.detection] = partners.overlap
         return iou
+
+
+def _cut_decimals(iou: Floats) -> Floats:
+    """Shorten some overlaps. They are rounded down, so that none seems to reach a threshold that it falls short of."""
+    return np.floor((iou + IOU_NOISE) * IOU_STEPS) / IOU_STEPS
 
 
 def _corners(side: Rows, rows: Ints) -> Floats:

@@ -4,6 +4,7 @@ import { startEvaluation } from "./evaluation.js";
 import { isComparison } from "./figures.js";
 import { startGallery } from "./gallery.js";
 import { goToLinkedImages } from "./links.js";
+import { startStage } from "./stage.js";
 import { startComparison } from "./versus.js";
 
 if (isComparison) {
@@ -15,4 +16,5 @@ if (isComparison) {
 startGallery();
 
 goToLinkedImages();
+await startStage();
 document.body.removeAttribute("aria-busy");

@@ -75,6 +75,8 @@ export function pictureUrl(image, { isThumbnail = false } = {}) {
 // - `partner`: the row of the other side that it matches at any score, or null.
 // - `nearest`: for a false positive, the object's row that the error is about, or null.
 // - `iou`: with the partner or else the nearest, cut to four decimals, or null.
+// A detection also has `alsoClose`: `{index, iou}` of each other object that it overlaps by the operating IoU or more
+// as a false positive.
 // An object also has `area`, `isIgnored`, `flags` (some of "crowd", "difficult", "region" and "unlabelled") and
 // `attributes` (by name; empty if none were read).
 export async function loadDetails(model, images) {
@@ -140,11 +142,13 @@ async function readTable(model, packed) {
     object += page.objects.starts[image + 1] - page.objects.starts[image];
     detection += ledgers[model].starts[image + 1] - ledgers[model].starts[image];
   }
-  return { columns, firstPlaces };
+  const closePairs = new Map(); // by a detection's place
+  columns.closeDetection.forEach((place, pair) => closePairs.set(place, [...(closePairs.get(place) ?? []), pair]));
+  return { columns, firstPlaces, closePairs };
 }
 
 // Make the rows of one image, and link them.
-function rowsOf(model, image, { columns, firstPlaces }) {
+function rowsOf(model, image, { columns, firstPlaces, closePairs }) {
   const ledger = ledgers[model];
   const first = firstPlaces.get(image);
   const firstObject = page.objects.starts[image];
@@ -159,6 +163,9 @@ function rowsOf(model, image, { columns, firstPlaces }) {
     const place = first.detection + detections.length;
     const detection = { image, label: ledger.label[index], ...detectionRow(index, columns, place) };
     detection.nearest = objects[columns.detectionNearest[place]] ?? null;
+    detection.alsoClose = (closePairs.get(place) ?? []).map((pair) => {
+      return { index: firstObject + columns.closeObject[pair], iou: columns.closeIou[pair] };
+    });
     if (ledger.partner[index] !== NONE) link(detection, objects[ledger.partner[index] - firstObject]);
     detections.push(detection);
   }

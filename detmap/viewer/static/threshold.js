@@ -10,8 +10,8 @@ const MOST_DIGITS = 15; // as many as any float holds
 const SLIDER_STEPS = 100; // roughly, since a step is a power of ten
 const SETTLE_MS = 400; // moves of the slider that follow each other so closely are one step for Back
 
-// Make the control of one model's threshold, which the state holds under `key`.
-export function thresholdControl({ model, key, name }) {
+// Make the control of one model's threshold, which the state holds under `key`. `replace` is that of `setState`.
+export function thresholdControl({ model, key, name, replace = false }) {
   const slider = html("input", { type: "range", "aria-label": `${name}, slider`, ...sliderRange(model.stops) });
   const field = html("input", { type: "number", step: "any", "aria-label": name, placeholder: "by class" });
   const reset = html("button", { title: `The run's own threshold: ${describeOwnThreshold(model)}` }, "Reset");
@@ -30,15 +30,15 @@ export function thresholdControl({ model, key, name }) {
   slider.addEventListener("input", () => {
     previewState({ [key]: model.snap(slider.valueAsNumber) });
     clearTimeout(timer);
-    timer = setTimeout(() => setState({}), SETTLE_MS);
+    timer = setTimeout(() => setState({}, { replace }), SETTLE_MS);
   });
   field.addEventListener("change", () => {
     if (Number.isFinite(field.valueAsNumber)) {
-      setState({ [key]: model.snap(field.valueAsNumber) });
+      setState({ [key]: model.snap(field.valueAsNumber) }, { replace });
     }
     show();
   });
-  reset.addEventListener("click", () => setState({ [key]: null }));
+  reset.addEventListener("click", () => setState({ [key]: null }, { replace }));
   addEventListener("hashchange", () => clearTimeout(timer));
   onChange((_, changed) => {
     if (changed.has(key)) {
