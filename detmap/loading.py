@@ -250,7 +250,7 @@ def _request(options: Options, *, is_truth: bool) -> Request:
         options=options.reading,
         rules=options.rules,
         numbering_stated=options.joining.numbering_stated,
-        with_attributes=is_truth and options.needs_attributes,
+        with_attributes=is_truth and (options.needs_attributes or bool(options.outputs.report)),  # for its downloads
     )
 
 

@@ -13,7 +13,7 @@ from detmap.cli import exits, flags
 from detmap.cli.terminal import prepare_streams, progress_bar, say, show
 from detmap.errors import InputError
 from detmap.settings.catalog import flag, parse_options
-from detmap.settings.options import Options
+from detmap.settings.options import BrowsingOptions, Options
 
 
 @click.group(
@@ -94,7 +94,7 @@ def browse(truth: str, models: tuple[str, ...], port: int | None, no_open: bool,
     from detmap.viewer import server
 
     is_comparison = len(models) > 1 or options["baseline"] is not None
-    checked = parse_options(options, "compare" if is_comparison else "evaluate")
+    checked = BrowsingOptions.of(parse_options(options, "compare" if is_comparison else "evaluate"))
     for name, path in checked.outputs.paths().items():
         if _takes_standard_output(path):
             raise InputError(f"{flag(name)}: browse prints its URL on standard output. Give the path of a file.")

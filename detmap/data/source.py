@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from detmap._base.arrays import Floats, Ints
 from detmap._base.records import Record
-from detmap.data.ids import Id
+from detmap.data.ids import Id, RawIds
 from detmap.data.traits import FROM_CALLER, FormatTraits
 from detmap.errors import Notice, quote
 
@@ -40,6 +40,7 @@ class Source(Record, frozen=True, kw_only=True):
         noun: what the format calls a row, such as "annotation" or "line".
         files: the files that hold the rows.
         locations: (N, 2) each row's file, as an index into `files`, and its number there.
+        row_ids: (N,) the id that the input gives each row, or None for it; read only with the attributes.
 
         box_format_stated: whether the user said how the boxes are laid out.
         readings: the ways to read text whose box format or score column is still open.
@@ -72,6 +73,7 @@ class Source(Record, frozen=True, kw_only=True):
     noun: str = "row"
     files: Sequence[str] = ()
     locations: Ints | None = None
+    row_ids: RawIds | None = None
 
     # Boxes.
     box_format_stated: bool = False

@@ -375,3 +375,17 @@ class Options(Record, frozen=True, kw_only=True):
             own = {name: values.pop(name) for name in group.__struct_fields__ if name in values}
             groups[group_name] = group.replace(**own)
         return self.replace(**groups, **values)  # a name that no group has is a TypeError
+
+
+class BrowsingOptions(Options, frozen=True, kw_only=True):
+    """The options of ``detmap browse``."""
+
+    @classmethod
+    def of(cls, options: Options) -> Self:
+        """Take over checked options."""
+        return cls(**{group: getattr(options, group) for group in options.__struct_fields__})
+
+    @property
+    def needs_attributes(self) -> bool:
+        """Always, since the page shows the attributes and its downloads keep them."""
+        return True

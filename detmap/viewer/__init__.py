@@ -1,5 +1,5 @@
 """Make the HTML report.
 
 `page` fills the template with sentences and tables. The page's script draws the rest, from the data that `charts` and
-`gallery` prepare.
+`data` prepare.
 """

@@ -16,6 +16,7 @@ from detmap.engine.align.units import STAND_IN_SIZE
 from detmap.engine.geometry import geometry_of
 from detmap.viewer.details import Details
 from detmap.viewer.holding import rank_images
+from detmap.viewer.labels import Labels
 from detmap.viewer.ledger import BYTES_A_LISTED_DETECTION, Ledger, size_bits
 from detmap.viewer.packing import Packed, Rising, pack, size_of
 from detmap.viewer.page_classes import PageClasses
@@ -79,7 +80,8 @@ class ViewerData:
         self._classes = PageClasses([analysis.evaluation for analysis in analyses.values()])
         self._has_baseline = has_baseline
         self.ledgers = [Ledger(analysis) for analysis in analyses.values()]
-        self._details = [Details(analysis) for analysis in analyses.values()]
+        self._labels = Labels(self._first.aligned)
+        self._details = [Details(each, self._labels if each is first else None) for each in analyses.values()]
         self.images = self._first.aligned.truth.images
         self.n_images = len(self.images.keys)
 
@@ -154,6 +156,7 @@ class ViewerData:
             "isInPixels": evaluation.aligned.sized,
             "standInSize": STAND_IN_SIZE,
             "slices": slices,
+            "labels": self._labels.facts(self._classes.names),
         }
         return pack(
             {

@@ -9,8 +9,8 @@ from detmap._base.arrays import Floats, Ints
 from detmap.analysis import Analysis
 from detmap.analysis.errors import NONE
 from detmap.data import Rows
-from detmap.data.attributes import value_name
 from detmap.data.boxes import to_xyxy
+from detmap.viewer.labels import Labels, as_json_value
 from detmap.viewer.packing import Packed, Rising, pack
 
 DECIMALS = 2  # of a pixel: enough to draw a shape, and to label it again
@@ -21,15 +21,17 @@ IOU_NOISE = 1e-12  # keeps an IoU of 0.7, which no float holds, from becoming 0.
 class Details:
     """Packs the details of one model's images. One row points to another by that one's place within their image."""
 
-    def __init__(self, analysis: Analysis) -> None:
-        """Prepare to describe any images."""
+    def __init__(self, analysis: Analysis, labels: Labels | None = None) -> None:
+        """Prepare to describe any images. The details of one of the models also carry the `labels`."""
+        self._labels = labels
         self._analysis = analysis
         self._evaluation = analysis.evaluation
 
     def pack(self, chosen: Sequence[int] | Ints) -> Packed:
         """Pack the objects and the detections of some images, in the order of the page's lists."""
         images = np.array(chosen, np.int32)
-        return pack({"images": images, **self._objects(images), **self._detections(images)})
+        labels = {} if self._labels is None else self._labels.columns(images)
+        return pack({"images": images, **self._objects(images), **self._detections(images), **labels})
 
     def _objects(self, images: Ints) -> dict[str, object]:
         """Return the columns of some images' objects."""
@@ -38,7 +40,7 @@ class Details:
         attributes = None
         if truth.attributes is not None:
             records = truth.attributes.take(rows).to_records()
-            attributes = [{field: _spell(value) for field, value in record.items()} for record in records]
+            attributes = [{field: as_json_value(value) for field, value in record.items()} for record in records]
         return {
             "objectRow": Rising(truth.input_rows(rows).astype(np.int32)),
             "objectBox": _corners(truth, rows),
@@ -120,12 +122,3 @@ def _rounded(shape: object) -> object:
     if shape and isinstance(shape[0], list):
         return list(map(_rounded, shape))
     return np.round(shape, DECIMALS).tolist()
-
-
-def _spell(value: object) -> object:
-    """Return an attribute's value as it is if JSON can hold it, and else as its name."""
-    if isinstance(value, list):
-        return list(map(_spell, value))
-    if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
-        return value
-    return value_name(value)

@@ -10,7 +10,7 @@ from detmap._phrasing import for_the_caller
 from detmap.analysis import Analysis
 from detmap.comparison.study import Study
 from detmap.metrics.schema import ComparisonResult, Summary
-from detmap.viewer import assets, gallery, source
+from detmap.viewer import assets, source
 from detmap.viewer.contents import Page, evaluation_page
 from detmap.viewer.data import ViewerData
 from detmap.viewer.versus import comparison_page
@@ -38,7 +38,6 @@ def render_evaluation(
     """Return one model's page. With the data that is `served`, it asks its server for pictures and details."""
     viewer_data = served or source.of_evaluation(analysis)
     page = evaluation_page(viewer_data.ledgers[0], result)
-    page = page.replace(figures={**page.figures, "cards": gallery.worst_cards(analysis, images)})
     html = _render(page, result, is_served=served is not None)
     return source.embed(html, viewer_data, images, is_served=served is not None)
 
@@ -48,8 +47,6 @@ def render_comparison(
 ) -> str:
     """Return the page of a comparison. With the data that is `served`, it asks its server for pictures and details."""
     page = comparison_page(result)
-    cards = gallery.changed_cards(study.runs, result["baseline"], images) if result["baseline"] in study.runs else []
-    page = page.replace(figures={**page.figures, "cards": cards})
     html = _render(page, result, is_served=served is not None)
     return source.embed(html, served or source.of_comparison(study), images, is_served=served is not None)
 

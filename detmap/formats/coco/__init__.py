@@ -89,6 +89,7 @@ def _source(path: str, records: RecordColumns, request: Request, traits: FormatT
         name=path,
         traits=traits,
         noun=record_noun(request),
+        row_ids=records.annotation_id,
         notices=(*_turned_notices(path, survey, request), *notices_of_truth_scores(path, survey.unused_scores)),
         also_holds=next((geometry for geometry in holds if geometry != request.geometry), None),
         holds=holds,

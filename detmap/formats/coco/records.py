@@ -8,7 +8,7 @@ from detmap._base.kernels import ESCAPE
 from detmap.data import Attributes, BadRecord
 from detmap.data.builder import ColumnBuilder
 from detmap.data.geometry import RotatedBoxes
-from detmap.data.ids import RawIds
+from detmap.data.ids import RawIds, from_caller
 from detmap.data.rows import CROWD, DIFFICULT, UNLABELLED
 from detmap.errors import InputError, OtherGeometry, OtherSide
 from detmap.formats.coco.attributes import read_attributes
@@ -16,7 +16,7 @@ from detmap.formats.coco.block import Block
 from detmap.formats.coco.fields import NAME_KEYS, Fields
 from detmap.formats.coco.shapes import ShapeColumns, read_shapes
 from detmap.formats.support.json_blocks import BadValue, MissingKey
-from detmap.formats.support.json_decoding import Problem
+from detmap.formats.support.json_decoding import Problem, decode
 from detmap.formats.support.request import Request
 from detmap.formats.support.scores import numbers_among
 
@@ -30,7 +30,7 @@ class RecordColumns(ShapeColumns, frozen=True, kw_only=True):
     Attributes:
         image: (N,) each `image_id`.
         label: (N,) each `category_id`.
-        annotation_id: (N,) each `id`, if the request asks for them.
+        annotation_id: (N,) each `id`, if the request asks for them or for the attributes.
         scores: (N,) for results.
         flags: (N,) uint8 for annotations: the bits CROWD, DIFFICULT and UNLABELLED.
         areas: (N,) for annotations, in square pixels. NaN where none is stated.
@@ -83,12 +83,11 @@ class RecordReader:
             survey=shapes.survey,
         )
         if self._request.is_truth:
-            annotation_id = block.ids("id") if self._request.with_ids else None
             attributes = read_attributes(block, text) if self._request.with_attributes else None
             return columns.replace(
                 flags=_flags(block),
                 areas=block.numbers("area"),
-                annotation_id=annotation_id,
+                annotation_id=_annotation_ids(block),
                 attributes=attributes,
                 survey=shapes.survey.replace(unused_scores=_some_scores(block)),
             )
@@ -175,6 +174,18 @@ def _flags(block: Block) -> Ints:
     if block.request.geometry == "keypoints":
         flags[block.numbers("num_keypoints") == 0] |= UNLABELLED
     return flags
+
+
+def _annotation_ids(block: Block) -> RawIds | None:
+    """Read the ids if they are asked for. Beside the attributes they are optional: one that is unusable is None."""
+    if block.request.with_ids:
+        return block.ids("id")
+    if not block.request.with_attributes:
+        return None
+    if not block.fields.is_json_text("id"):
+        return _no_names(len(block.records))
+    stated = decode(b"[" + b",".join(record.id for record in block.records) + b"]", list[object])
+    return from_caller([value if type(value) in (int, str) else None for value in stated], "id")
 
 
 def _some_scores(block: Block) -> list[float]:

@@ -1,221 +1,122 @@
-// The gallery of images with their shapes, its filters, and the large view of one image.
-// Cards, panels and shapes are as viewer/gallery.py declares them.
+// The gallery: one page at a time of the images, or the crops, that the state chooses.
 
-import { byId, html, svg } from "./dom.js";
-import { figures } from "./figures.js";
-import { onChange } from "./state.js";
+import { byId } from "./dom.js";
+import { startDownloads } from "./downloads.js";
+import { choosesRows, startFilters } from "./filters.js";
+import { formatCount, formatCounted } from "./format.js";
+import { cropCards, imageCards } from "./gallery_cards.js";
+import { listingOf, orderedRows } from "./gallery_order.js";
+import { drawLegend } from "./shapes.js";
+import { page } from "./source.js";
+import { setOrder } from "./stage_address.js";
+import { getState, onChange } from "./state.js";
 
-const CARDS_AT_FIRST = 12; // three or four rows
+const IMAGES_A_PAGE = 24;
+const CROPS_A_PAGE = 42;
+const MAX_STEPS_BY_ROW = 100_000; // a longer list would slow each step
+const STAGE_KEYS = ["image", "row"]; // of the state: they leave the gallery as it is
 
-// In the order of the legend. A status is also the name of the class that colours its shapes.
-const STATUS_NAMES = {
-  tp: "hit",
-  fp: "false positive",
-  fn: "miss",
-  ignored: "ignored",
-  gained: "gained",
-  lost: "lost",
-};
+let pageIndex = 0;
+let isDrawing = false;
+let isOutdated = false;
 
-const LABELS_ACROSS = 48; // the longer side of an image is this many times the height of a label
-
-// Fill the filters and the legend, connect the buttons, and show the first cards.
+// Build the gallery, and let it follow the state. The promise is kept once the first cards are there.
 export function startGallery() {
-  const shapes = figures.cards.flatMap(shapesOf);
-  const filterable = shapes.filter((shape) => filterKindOf(shape) !== null);
-  startFilter(byId("by-class"), filterable.map((shape) => shape.name));
-  startFilter(byId("by-kind"), filterable.map(filterKindOf));
-  showLegend(shapes);
-  byId("more").addEventListener("click", () => showGallery(Infinity));
-  startViewer();
-  onChange((state) => {
-    byId("by-class").value = state.class ?? "";
-    showGallery();
+  startFilters();
+  startDownloads();
+  startPager();
+  setOrder(stepsOf);
+  const changeLayers = page.hasBaseline ? ["gained", "lost"] : [];
+  byId("gallery-legend").append(drawLegend([...changeLayers, "tp", "fp", "fn", "found", "ignored"]));
+  byId("picture-problem").textContent = page.pictureProblem ?? "";
+  onChange((state, changed) => {
+    if ([...changed].every((key) => STAGE_KEYS.includes(key))) return;
+    pageIndex = 0;
+    refresh();
   });
-  showGallery();
+  return refresh();
 }
 
-// Offer each distinct value in a filter, after "all".
-function startFilter(select, values) {
-  select.append(html("option", { value: "" }, "all"));
-  for (const value of [...new Set(values)].sort()) {
-    select.append(html("option", { value }, value));
+// List what next and previous step through in an opened image: the crops if they are shown, and else the images.
+function stepsOf(state) {
+  const { selection, entries } = listingOf(state);
+  const isByRow = state.view === "crops" && selection.nRows <= MAX_STEPS_BY_ROW;
+  return isByRow ? orderedRows(state, 0, selection.nRows) : entries;
+}
+
+// Draw the present state. States that pass while the details of an earlier one load, as in a drag, are skipped.
+async function refresh() {
+  isOutdated = true;
+  if (isDrawing) return;
+  isDrawing = true;
+  byId("gallery").setAttribute("aria-busy", "true");
+  while (isOutdated) {
+    isOutdated = false;
+    await draw(getState());
   }
-  select.addEventListener("change", () => showGallery());
+  byId("gallery").removeAttribute("aria-busy");
+  isDrawing = false;
 }
 
-// Show a sample of each status that occurs.
-function showLegend(shapes) {
-  for (const [status, name] of Object.entries(STATUS_NAMES)) {
-    if (shapes.some((shape) => shape.status === status)) {
-      const box = svg("rect", { class: "shape", x: 2, y: 2, width: 18, height: 10 });
-      const sample = svg("svg", { viewBox: "0 0 22 14", class: status }, box);
-      byId("legend").append(html("span", {}, sample, name));
-    }
+// Show the count of a state's matches, and one page of them.
+async function draw(state) {
+  const { selection, entries } = listingOf(state);
+  const isCrops = state.view === "crops";
+  const size = isCrops ? CROPS_A_PAGE : IMAGES_A_PAGE;
+  const nPages = Math.max(1, Math.ceil((isCrops ? selection.nRows : entries.length) / size));
+  pageIndex = Math.min(Math.max(pageIndex, 0), nPages - 1);
+  const start = pageIndex * size;
+  byId("image-count").textContent = describeMatches(selection, state);
+  showPager(nPages);
+
+  let cards = [];
+  try {
+    if (isCrops) cards = await cropCards(orderedRows(state, start, start + size), selection, state);
+    else cards = await imageCards(entries.slice(start, start + size), selection, state);
+  } catch (error) {
+    if (!page.isServed) throw error;
+    byId("image-count").append(` They cannot be loaded (${error.message}). Check that detmap browse still runs.`);
   }
-  byId("legend").hidden = shapes.length === 0;
+  byId("gallery").classList.toggle("crops", isCrops);
+  byId("gallery").replaceChildren(...cards);
 }
 
-// Let the large view be closed by its button, or by a click beside it.
-function startViewer() {
-  const viewer = byId("viewer");
-  byId("close").addEventListener("click", () => viewer.close());
-  viewer.addEventListener("click", (event) => {
-    if (event.target === viewer) {
-      viewer.close();
-    }
-  });
-}
-
-// List the shapes of all a card's panels.
-function shapesOf(card) {
-  return card.panels.flatMap((panel) => panel.shapes);
-}
-
-// Return the choice of the second filter that finds a shape, or null for one that is only context.
-function filterKindOf(shape) {
-  if (shape.status === "gained" || shape.status === "lost") {
-    return shape.status;
+// Say how many rows and images match, and how many a report has left out.
+function describeMatches({ nRows, images, nLeftOut, isLeftOutExact }, state) {
+  const shown = `${formatCounted(nRows, "row")} in ${formatCounted(images.length, "image")}`;
+  if (page.images.nLeftOut === 0) {
+    return images.length === 0 ? "Nothing matches these filters." : `${shown} ${nRows === 1 ? "matches" : "match"}.`;
   }
-  if (shape.status === "fn") {
-    return "missed";
-  }
-  return shape.kind ?? null;
-}
-
-// Tell whether either filter is set.
-function isFiltering() {
-  return byId("by-class").value !== "" || byId("by-kind").value !== "";
-}
-
-// Tell whether a shape is an error or a change that both filters let through.
-function matchesFilters(shape) {
-  const kind = filterKindOf(shape);
-  const wantedClass = byId("by-class").value;
-  const wantedKind = byId("by-kind").value;
-  const classMatches = wantedClass === "" || shape.name === wantedClass;
-  const kindMatches = wantedKind === "" || kind === wantedKind;
-  return kind !== null && classMatches && kindMatches;
-}
-
-// Show the first cards that match the filters.
-function showGallery(maxCards = CARDS_AT_FIRST) {
-  const matching = figures.cards.filter((card) => shapesOf(card).some(matchesFilters));
-  const shown = matching.slice(0, maxCards);
-  byId("gallery").replaceChildren(...shown.map(cardButton));
-  byId("more").hidden = shown.length === matching.length;
-  byId("image-count").textContent = describeGallery(matching.length);
-}
-
-// Say how many images match, and how to get pictures if there are none.
-function describeGallery(matchCount) {
-  if (figures.cards.length === 0) {
-    return "There is no image to show.";
-  }
-  const sentence = `${matchCount} of the ${figures.cards.length} images in this report match.`;
-  if (figures.cards.some((card) => card.picture)) {
-    return sentence;
-  }
-  return `${sentence} ${byId("image-count").dataset.hintForPictures}`;
-}
-
-// Make a small card, which opens the large view.
-function cardButton(card) {
-  const button = html("button", { class: "card" });
-  button.append(drawPanels(card, { labelled: false }));
-  button.append(html("span", { title: card.title }, card.title));
-  button.append(html("span", {}, card.note));
-  button.addEventListener("click", () => openCard(card));
-  return button;
-}
-
-// Show a card large, over a list of the shapes that match the filters.
-function openCard(card) {
-  const shapes = card.panels.at(-1).shapes.filter(matchesFilters);
-  const list = html("table", {}, ...shapes.map(shapeRow));
-  byId("viewed").replaceChildren(
-    html("h3", {}, card.title),
-    html("p", { class: "quiet" }, card.note),
-    drawPanels(card, { labelled: true }),
-    html("div", { class: "scroll" }, list),
+  const held = `It holds ${formatCount(page.images.nHeld)} of the ${formatCounted(page.images.count, "image")}`;
+  const isComplete = nLeftOut === 0 && isLeftOutExact && choosesRows(state);
+  if (isComplete) return `${shown} ${nRows === 1 ? "matches" : "match"}, and this report leaves none of them out.`;
+  const all = formatCounted(nRows + nLeftOut, "matching row");
+  const leftOut = isLeftOutExact ? formatCount(nLeftOut) : "the others";
+  return (
+    `Of ${isLeftOutExact ? all : `at least ${all}`}, this report shows ${shown} and leaves out ${leftOut}. ` +
+    `${held}; detmap browse shows them all.`
   );
-  byId("viewer").showModal();
 }
 
-// Make a shape's row in the list under the large view.
-function shapeRow(shape) {
-  const texts = [STATUS_NAMES[shape.status], labelOf(shape), shape.kind ?? ""];
-  const cells = texts.map((text) => html("td", { class: "words" }, text));
-  return html("tr", {}, ...cells);
+// Let the pager's buttons and its field turn the page.
+function startPager() {
+  const turnTo = (index) => {
+    pageIndex = index;
+    refresh();
+    byId("image-count").scrollIntoView({ block: "nearest" });
+  };
+  const field = byId("page-number");
+  byId("previous-page").addEventListener("click", () => turnTo(pageIndex - 1));
+  byId("next-page").addEventListener("click", () => turnTo(pageIndex + 1));
+  field.addEventListener("change", () => turnTo(Math.round(field.valueAsNumber || 1) - 1));
 }
 
-// Name a shape by its class, and a detection also by its score.
-function labelOf(shape) {
-  if (shape.score === undefined || shape.score === null) {
-    return shape.name;
-  }
-  return `${shape.name} ${shape.score.toFixed(2)}`;
-}
-
-// Draw a card's panels side by side. If they are labelled, so is each shape that matches the filters.
-function drawPanels(card, { labelled }) {
-  const [width, height] = card.size;
-  // Panels share the width, so their labels grow to stay legible.
-  const fontSize = (Math.max(width, height) / LABELS_ACROSS) * Math.sqrt(card.panels.length);
-  const views = html("div", { class: "views" });
-  for (const panel of card.panels) {
-    const view = svg("svg", { viewBox: `0 0 ${width} ${height}` }, drawBackground(card));
-    for (const shape of panel.shapes) {
-      const drawn = drawShape(shape);
-      if (labelled && matchesFilters(shape)) {
-        drawn.append(drawLabel(shape, fontSize));
-      }
-      view.append(drawn);
-    }
-    const figure = html("figure", {}, view);
-    if (panel.title !== undefined) {
-      figure.prepend(html("figcaption", {}, panel.title));
-    }
-    views.append(figure);
-  }
-  return views;
-}
-
-// Draw a card's picture, or a blank frame if it has none.
-function drawBackground(card) {
-  const [width, height] = card.size;
-  if (card.picture) {
-    return svg("image", { href: card.picture, width, height, preserveAspectRatio: "none" });
-  }
-  return svg("rect", { class: "frame", width, height });
-}
-
-// Draw a shape's outline and dots. It is dimmed if a filter leaves it out.
-function drawShape(shape) {
-  const group = svg("g", { class: shape.status });
-  group.classList.toggle("dim", isFiltering() && !matchesFilters(shape));
-
-  let tooltip = `${STATUS_NAMES[shape.status]}: ${labelOf(shape)}`;
-  if (shape.kind) {
-    tooltip += ` (${shape.kind})`;
-  }
-  group.append(svg("title", {}, tooltip));
-
-  const [left, top, right, bottom] = shape.box;
-  const outline = shape.outline ?? [[left, top], [right, top], [right, bottom], [left, bottom]];
-  group.append(svg("polygon", { class: "shape", points: outline.join(" ") }));
-  for (const [x, y] of shape.dots ?? []) {
-    // Unlike a circle, a very short line with round ends keeps its size at any scale.
-    group.append(svg("path", { class: "shape keypoint", d: `M${x} ${y}h0.1` }));
-  }
-  return group;
-}
-
-// Write an object's label at the foot of its box and a detection's over its top, so that the two do not collide.
-function drawLabel(shape, fontSize) {
-  const [left, top, , bottom] = shape.box;
-  const isObject = shape.score === undefined;
-  const x = Math.max(left, 0);
-  const y = isObject ? bottom - fontSize / 3 : Math.max(top - fontSize / 4, fontSize);
-  return svg("text", { class: "tag", x, y, "font-size": fontSize, "stroke-width": fontSize / 4 }, labelOf(shape));
+// Show which page this is. A button that leads nowhere stays focusable, so that the keyboard keeps its place.
+function showPager(nPages) {
+  byId("pager").hidden = nPages === 1;
+  byId("page-number").max = nPages;
+  byId("page-number").value = pageIndex + 1;
+  byId("page-count").textContent = formatCount(nPages);
+  byId("previous-page").setAttribute("aria-disabled", pageIndex === 0);
+  byId("next-page").setAttribute("aria-disabled", pageIndex === nPages - 1);
 }

@@ -112,7 +112,7 @@ export function withRates(tp, fp, fn) {
 }
 
 // Find the position of the first of some rising numbers that reaches a value, or their count if none does.
-function firstAtOrAbove(rising, value) {
+export function firstAtOrAbove(rising, value) {
   let low = 0;
   let high = rising.length;
   while (low < high) {

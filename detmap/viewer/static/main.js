@@ -13,7 +13,7 @@ if (isComparison) {
   await startEvaluation();
 }
 
-startGallery();
+await startGallery();
 
 goToLinkedImages();
 await startStage();

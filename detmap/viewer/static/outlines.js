@@ -126,7 +126,7 @@ function switchesByColumn(counts, height) {
 
 // Read COCO's compressed counts. A character holds five bits of a signed number, low bits first, and a sixth that
 // says that more follow. From the fourth on, a number is the difference from the count two places earlier.
-function decodeCounts(text) {
+export function decodeCounts(text) {
   const counts = [];
   let number = 0;
   let weight = 1;

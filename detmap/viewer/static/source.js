@@ -93,6 +93,39 @@ function statedSize(image) {
   return Number.isNaN(size[0]) ? null : size;
 }
 
+// Return the labels of each of some held images as the input has them, for a download. `page.labels` describes them.
+//
+// A label has its `id` (as text), `category`, `box` (in `page.labels.boxFormat`), `area`, `shape`, `flags` and
+// `attributes`. Unlike the objects of `loadDetails`, they are of every class, and no number is rounded.
+export async function loadLabels(images) {
+  const tables = await (page.isServed ? fetchTables(0, images) : embeddedTables(0));
+  const wanted = new Set(images);
+  const labelsByImage = new Map();
+  for (const { columns } of tables) {
+    let start = 0;
+    columns.images.forEach((image, place) => {
+      const length = columns.labelCount[place];
+      const labelOfImage = (_, own) => labelAt(columns, start + own);
+      if (wanted.has(image)) labelsByImage.set(image, Array.from({ length }, labelOfImage));
+      start += length;
+    });
+  }
+  return images.map((image) => labelsByImage.get(image));
+}
+
+// Make a label, given its place in the columns of details.
+function labelAt(columns, place) {
+  return {
+    id: columns.labelId[place],
+    category: columns.labelCategory[place],
+    box: boxAt(columns.labelBox, place),
+    area: columns.labelArea[place],
+    shape: columns.labelShape?.[place] ?? null,
+    flags: Object.keys(FLAGS).filter((name) => columns.labelFlags[place] & FLAGS[name]),
+    attributes: columns.labelAttributes?.[place] ?? {},
+  };
+}
+
 // Return the table of images.
 function describeImages() {
   const count = shared.isHeld.length;
