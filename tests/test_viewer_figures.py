@@ -8,6 +8,7 @@ from support.serving import served
 
 import detmap
 from detmap.reports.layout import figure
+from detmap.viewer import slice_tables, stops
 
 BOX = [0, 0, 9, 9]
 ELSEWHERE = [50, 50, 9, 9]
@@ -184,6 +185,31 @@ def test_thresholds_by_class_and_intervals(open_page, tmp_path):
     assert read_table(page, "classes")["square"]["score"] == "0.45"
 
 
+def test_a_threshold_snaps_where_scores_are_too_many(open_page, tmp_path, monkeypatch):
+    monkeypatch.setattr(stops, "MOST_EXACT_STOPS", 10)
+    own = evaluate_sample(report=tmp_path / "a.html", **SLICED).to_dict()
+    page = open_page(tmp_path / "a.html")
+    assert float(threshold_field(page).input_value()) == own["operating_point"]["score"]
+    type_threshold(page, 0.45678)
+    assert threshold_field(page).input_value() == "0.457"
+    assert_shows(page, evaluate_sample(score=0.457, **SLICED).to_dict())
+
+    # The circles' best threshold lies between two stops. Its link must keep the detection that has that score.
+    best = own["thresholds"]["per_class"][0]["best_f1"]
+    page.get_by_role("grid", name="classes", exact=True).locator("tbody tr").first.locator("a").last.click()
+    assert read_table(page, "classes")["circle"]["TP"] == str(best["TP"])
+
+
+def test_slices_that_stay_say_at_which_threshold(open_page, tmp_path, monkeypatch):
+    monkeypatch.setattr(slice_tables, "MAX_FOLLOWING", 2)
+    own = evaluate_sample(score=0.5, report=tmp_path / "a.html").to_dict()
+    page = open_page(tmp_path / "a.html", state="score=0.9")
+    assert read_table(page, "slices by size")["small"]["TP"] == str(own["slices"]["size"][0]["TP"])
+    assert "stay at the run's own threshold (0.5)" in page.inner_text("#slices")
+    page.locator("#slices").get_by_text("small").click()
+    assert state_of(page) == {"slice": "size=small"}
+
+
 def test_without_scores_there_is_no_threshold(open_page, tmp_path):
     expected = evaluate_sample(no_scores=True, report=tmp_path / "a.html").to_dict()
     page = open_page(tmp_path / "a.html", state="score=0.9")
@@ -223,5 +249,7 @@ def test_many_classes_with_long_names(open_page, tmp_path):
     page.get_by_label("Search confused classes").fill("1201")
     assert read_table(page, "confused classes")[names[1201]]["reported as"] == names[1200]
 
+    page.get_by_label("Search confused classes").fill("")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert len(read_table(page, "confused classes")) == 40
     assert list(read_table(page, "classes")) == names

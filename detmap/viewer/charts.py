@@ -13,10 +13,8 @@ from detmap.settings.parsing import threshold_name
 
 STRICT_IOU = 0.75  # the second curve of a class, which shows how tight its boxes are
 
-# That curve has a point at every hundredth of recall, or fewer if so many classes would make the file large.
-MAX_POINTS_OF_ALL_CLASSES = 60_000
-MAX_POINTS = 101
-MIN_POINTS = 3
+STRICT_RECALLS = np.linspace(0, 1, 101)
+MAX_CLASSES_WITH_STRICT_CURVE = 300  # the curves of more would take room and time from the report's images
 
 
 class Goal(TypedDict):
@@ -87,18 +85,18 @@ def ap_name(iou_threshold: float) -> str:
 
 
 def _strict_curve(evaluation: Evaluation, label: int) -> list[tuple[float, float]]:
-    """Sample a class's envelope at `STRICT_IOU`, as recall and precision, unless that is unscored or the usual IoU."""
+    """Sample a class's envelope at `STRICT_IOU`, as recall and precision. It is empty if the page shows none."""
     protocol = evaluation.protocol
     iou_index = protocol.index_of(STRICT_IOU)
     if iou_index is None or iou_index == protocol.operating_index:
         return []
     if protocol.no_scores or not evaluation.object_counts[0, label]:
         return []
-    n_points = MAX_POINTS_OF_ALL_CLASSES // len(evaluation.classes_with_objects)
-    recalls = np.linspace(0, 1, int(np.clip(n_points, MIN_POINTS, MAX_POINTS)))
-    precision, scores = evaluation.curve(label, iou_index).at(recalls)
+    if len(evaluation.classes_with_objects) > MAX_CLASSES_WITH_STRICT_CURVE:
+        return []
+    precision, scores = evaluation.curve(label, iou_index).at(STRICT_RECALLS)
     is_reached = ~np.isnan(scores)
-    return list(zip(recalls[is_reached].round(3).tolist(), precision[is_reached].round(3).tolist()))
+    return list(zip(STRICT_RECALLS[is_reached].round(3).tolist(), precision[is_reached].round(3).tolist()))
 
 
 def goals(choices: ThresholdChoices, thresholds: Thresholds) -> list[Goal]:

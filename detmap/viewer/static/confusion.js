@@ -10,6 +10,7 @@ import { NOTHING } from "./state.js";
 import { Table } from "./table.js";
 import { searchableTable } from "./table_search.js";
 
+const MAX_PRINTED_CELLS = 40; // a sheet of them; a large data set has many thousands
 const BACKGROUND_NAME = "(background)";
 const MAX_CLASSES = 20; // those of Pascal VOC, which fit the page's width
 const MAX_CLASSES_IN_HALF = 8; // more need the page's whole width
@@ -29,6 +30,7 @@ export function startConfusion() {
       countColumn("count", filtersOf),
     ],
     textOf: (cell) => `${nameOf(cell.truth)}\n${nameOf(cell.reported)}`,
+    maxPrinted: MAX_PRINTED_CELLS,
     hint: "Classes that are taken for another come first.",
   });
 

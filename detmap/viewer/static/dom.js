@@ -26,7 +26,10 @@ export function svg(tag, attributes = {}, ...children) {
 // Make an element for a name that may be too long. It is cut in the middle, since names often differ only at the end.
 export function longName(name) {
   const letters = [...name];
-  const cut = Math.max(0, letters.length - MAX_NAME_END);
+  const cut = letters.length - MAX_NAME_END;
+  if (cut <= 0) {
+    return html("span", { class: "short-name", title: name }, name);
+  }
   const start = html("span", {}, letters.slice(0, cut).join(""));
   const end = html("span", {}, letters.slice(cut).join(""));
   return html("span", { class: "long-name", title: name }, start, end);

@@ -3,7 +3,7 @@
 import { byId, html } from "./dom.js";
 import { figures } from "./figures.js";
 import { formatCount, formatFigure } from "./format.js";
-import { imagesLink } from "./links.js";
+import { goToImages, imagesLink } from "./links.js";
 import { followThreshold, model } from "./point.js";
 import { page } from "./source.js";
 import { getState } from "./state.js";
@@ -14,6 +14,7 @@ export function startHeadline() {
   if (page.hasScores) {
     byId("threshold").append(thresholdControl({ model, key: "score", name: "Score threshold" }));
   }
+  byId("to-images").addEventListener("click", goToImages);
   byId("moved").textContent =
     `The findings, gates and notices are at the run's own threshold (${describeOwnThreshold(model)}), ` +
     "and do not follow the slider.";
@@ -29,8 +30,9 @@ export function startHeadline() {
 // Show the counts of all classes together, each with a link to its images, and the rates.
 function showReadout(total) {
   const countLink = (outcome) => imagesLink({ outcome }, `${outcome} ${formatCount(total[outcome])}`);
-  const rateText = (rate) => html("span", { class: "rate" }, `${rate} ${formatFigure(total[rate])}`);
-  const counts = ["TP", "FP", "FN"].map(countLink);
-  const rates = ["precision", "recall"].map(rateText);
-  byId("readout").replaceChildren(...counts, ...rates, html("span", {}, `at ${figures.overlap} ${page.iou}`));
+  const rates = `precision ${formatFigure(total.precision)}, recall ${formatFigure(total.recall)}`;
+  byId("readout").replaceChildren(
+    html("span", { class: "counts" }, ...["TP", "FP", "FN"].map(countLink)),
+    html("span", { class: "rates" }, `${rates} at ${figures.overlap} ${page.iou}`),
+  );
 }

@@ -15,7 +15,8 @@ import { formatFigure, UNDEFINED } from "./format.js";
 import { imagesLink } from "./links.js";
 
 const ROW_HEIGHT = 32; // pixels, as table.css sets it
-const ROWS_AROUND = 30; // so many are built above and below the first in view, and the rest is empty space
+const ROWS_AROUND = 24; // so many are built above and below the first in view, and the rest is empty space
+const ROWS_TO_REDRAW = 6; // scrolling by so many builds the rows anew
 const PAGE_OF_ROWS = 10;
 const HEADER = -1; // the place of the header among the rows
 
@@ -24,10 +25,11 @@ let tableCount = 0;
 
 export class Table {
   // Make an empty table. Put its `element` on the page. `onChoose(row)` hears of a click on a row, or a step to it.
-  constructor({ name, columns, onChoose = null, isSortable = true }) {
+  constructor({ name, columns, onChoose = null, isSortable = true, maxPrinted = Infinity }) {
     this.columns = columns;
     this.onChoose = onChoose;
     this.isSortable = isSortable;
+    this.maxPrinted = maxPrinted;
     this.givenRows = [];
     this.rows = [];
     this.isChosen = () => false;
@@ -67,7 +69,7 @@ export class Table {
     this.table.addEventListener("keydown", (event) => this.press(event));
     this.element.addEventListener("scroll", () => {
       const firstInView = Math.floor(this.element.scrollTop / ROW_HEIGHT);
-      if (Math.abs(firstInView - this.firstInView) >= PAGE_OF_ROWS) {
+      if (Math.abs(firstInView - this.firstInView) >= ROWS_TO_REDRAW) {
         this.firstInView = firstInView;
         this.draw();
       }
@@ -160,12 +162,12 @@ export class Table {
     });
   }
 
-  // Build the header and the rows that are near the view, or all of them for print.
+  // Build the header and the rows that are near the view, or for print all up to `maxPrinted`.
   draw() {
     const nRows = this.rows.length;
     const middle = Math.min(this.firstInView, nRows);
     const start = this.isPrinting ? 0 : Math.max(middle - ROWS_AROUND, 0);
-    const end = this.isPrinting ? nRows : Math.min(middle + ROWS_AROUND, nRows);
+    const end = Math.min(this.isPrinting ? this.maxPrinted : middle + ROWS_AROUND, nRows);
     const built = this.rows.slice(start, end).map((row, offset) => this.rowElement(row, start + offset));
     const header = html("tr", { "aria-rowindex": 1 }, ...this.columns.map((column) => this.headerCell(column)));
     this.table.setAttribute("aria-rowcount", nRows + 1);

@@ -11,14 +11,16 @@ export function searchableTable(panel, { textOf, hint, ...options }) {
   const field = html("input", { type: "search", class: "table-search", placeholder: prompt, "aria-label": prompt });
   const table = new Table(options);
   const count = html("span");
+  const printed = html("span", { class: "print-only" });
   let allRows = [];
 
   // Show the rows that match the search.
   function show() {
     const query = field.value.trim().toLowerCase();
-    const matching = allRows.filter((row) => textOf(row).toLowerCase().includes(query));
+    const matching = query === "" ? allRows : allRows.filter((row) => textOf(row).toLowerCase().includes(query));
     table.setRows(matching);
     count.textContent = `${formatCount(matching.length)} of ${formatCount(allRows.length)} rows. `;
+    printed.textContent = matching.length > table.maxPrinted ? `The first ${table.maxPrinted} are printed. ` : "";
   }
 
   // Take other rows.
@@ -28,6 +30,6 @@ export function searchableTable(panel, { textOf, hint, ...options }) {
   }
 
   field.addEventListener("input", show);
-  panel.append(field, table.element, html("p", {}, count, hint));
+  panel.append(field, table.element, html("p", {}, count, printed, hint));
   return { table, setRows };
 }
