@@ -219,10 +219,15 @@ def test_a_report_fills_its_bytes_and_has_an_example_of_every_class():
     truth["categories"].append({"id": 4, "name": "rare"})
     truth["images"].append({"id": 401, "file_name": "rare.jpg", "width": 320, "height": 256})
     truth["annotations"].append({"id": 9999, "image_id": 401, "category_id": 4, "bbox": [0, 0, 9, 9], "area": 81})
+    truth["categories"].append({"id": 5, "name": "faultless"})
+    truth["images"].append({"id": 402, "file_name": "faultless.jpg", "width": 320, "height": 256})
+    faultless = {"image_id": 402, "category_id": 5, "bbox": [0, 0, 9, 9]}
+    truth["annotations"].append(faultless | {"id": 10_000, "area": 81})
+    detections.append(faultless | {"score": 1.0})
     result = evaluate((truth, detections))
-    report = source.of_evaluation(result._analysis()).for_report(has_picture=np.ones(401, bool), max_bytes=1_000_000)
+    report = source.of_evaluation(result._analysis()).for_report(has_picture=np.ones(402, bool), max_bytes=1_000_000)
 
-    assert 400 in report.held
+    assert {400, 401} <= set(report.held)
     assert {row["image_id"] - 1 for row in result.explain()["worst_images"]} <= set(report.held)
     assert 100 < len(report.held) <= report.picture_bytes / data.BYTES_A_PICTURE
     assert len(json.dumps(report.data)) + report.picture_bytes < 1_010_000  # the keys are not counted
