@@ -233,6 +233,13 @@ def test_a_report_fills_its_bytes_and_has_an_example_of_every_class():
     assert len(json.dumps(report.data)) + report.picture_bytes < 1_010_000  # the keys are not counted
 
 
+def test_images_without_a_picture_add_nothing_to_the_room_for_pictures():
+    viewer_data = source.of_evaluation(evaluate(dense(18, n_images=200))._analysis())
+    report = viewer_data.for_report(has_picture=np.arange(200) < 10, max_bytes=500_000)
+    assert len(report.held) == 200
+    assert report.picture_bytes < 500_000
+
+
 def test_mixed_up_cells_sizes_and_label_mistakes(open_page, tmp_path):
     result = evaluate(dense(14), score=0.4)
     page = open_report(open_page, tmp_path, result)

@@ -110,9 +110,10 @@ class ViewerData:
             held = ranked[:n_held]
             data = self._page_data(np.sort(held), is_served=False)
             room = max_bytes - _size_of(data)
-            excess = picture_bytes[held].sum() - room
+            needed = int(picture_bytes[held].sum())
+            excess = needed - room
             if excess <= 0 or n_held <= MIN_HELD:
-                return ReportData(data=data, held=held.tolist(), picture_bytes=max(room, n_held * BYTES_A_PICTURE))
+                return ReportData(data=data, held=held.tolist(), picture_bytes=max(room, needed))
             n_held = _count_within(estimates, (estimates[n_held] - excess) * MARGIN)
 
     def _estimate_bytes(self, ranked: Ints) -> Floats:
