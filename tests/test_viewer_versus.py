@@ -15,12 +15,6 @@ MODELS = {"old": SAMPLES / "model_a.json", "new": SAMPLES / "model_b.json"}
 SLICED = {"groups": SAMPLES / "conditions.csv", "slice_by": ["light", "occluded"]}
 PHONE = 390
 
-CHOSEN = """async () => {
-  const [{ select }, { getState }] = await Promise.all([import("selection.js"), import("state.js")]);
-  const { model, nRows } = select(getState());
-  return [model, nRows];
-}"""
-
 
 @pytest.fixture(scope="module")
 def comparison():
@@ -89,20 +83,37 @@ def assert_shows(page, comparison):
     assert [sum(row[change] for row in shown.values()) for change in ("gained", "lost")] == gained_and_lost(page)
 
 
+def assert_lists(page, n_rows):
+    """Wait for the gallery, and check how many rows it says that the filters choose."""
+    page.wait_for_selector("#gallery:not([aria-busy])")
+    assert page.get_by_text(f"{n_rows} rows in ").is_visible()
+
+
+def assert_changed_images_come_first(page, comparison):
+    page.wait_for_selector("#gallery:not([aria-busy])")
+    [new] = [model for model in comparison.models if "where" in model]
+    expected = []
+    for row in new["where"]["images"][:5]:
+        expected += [row["image"], f"{row['gained']} gained, {row['lost']} lost, FP {row['FP_change']:+}"]
+    assert page.locator(".card-line").all_text_contents()[:10] == expected
+
+
 def check_thresholds(page, comparison):
     """Move both thresholds, follow some counts to their rows, and go back."""
     assert_shows(page, comparison)
+    assert_changed_images_come_first(page, comparison)
     type_threshold(page, "old", 0.7)
     type_threshold(page, "new", 0.7)
     at_7 = detmap.compare(TRUTH, MODELS, resamples=0, score=0.7)
     assert_shows(page, at_7)
+    assert_changed_images_come_first(page, at_7)
     assert state_of(page) == {"score": "0.7", "score2": "0.7"}
 
     page.click("[data-tile='objects lost'] a")
-    assert page.evaluate(CHOSEN) == [1, gained_and_lost(page)[1]]
-    for position, name in enumerate(MODELS):
+    assert_lists(page, gained_and_lost(page)[1])
+    for name in MODELS:
         links_of(page, name).nth(1).click()
-        assert page.evaluate(CHOSEN) == [position, at_7.results[name].operating_point["FP"]]
+        assert_lists(page, at_7.results[name].operating_point["FP"])
 
     page.evaluate("location.hash = ''")
     page.wait_for_function("document.querySelector('.threshold button').ariaDisabled === 'true'")
@@ -159,6 +170,40 @@ def test_gained_and_lost_follow_each_threshold_by_itself(open_page, tmp_path):
     assert [slices["size=small"], slices["size=medium"]] == [{"gained": 1, "lost": 1}, {"gained": 1, "lost": 0}]
     page.get_by_role("grid", name="counts by class").locator("tr", has_text="cat").locator("a").nth(2).click()
     assert state_of(page) == {"score": "0.7", "score2": "0.4", "class": "cat", "change": "lost"}
+
+
+def layers_in(panels):
+    """Name the layer of each shape, panel by panel."""
+    script = "panels => panels.map(panel => [...panel.querySelectorAll('.mark')].map(mark => mark.classList[1]).sort())"
+    return [[name.removeprefix("layer-") for name in names] for names in panels.evaluate_all(script)]
+
+
+def check_panels(page):
+    """At 0.5 old finds the first cat and the dog. New finds the second cat, and has a false positive."""
+    expected = [["fn", "found", "found", "tp", "tp"], ["fp", "gained", "lost", "lost", "tp"]]
+    page.wait_for_selector("#gallery:not([aria-busy])")
+    assert layers_in(page.locator(".card figure")) == expected
+    page.click(".card a[data-image]")
+    page.wait_for_selector("#stage[open]:not([aria-busy])")
+    assert layers_in(page.locator(".stage-shapes")) == expected
+
+    field = page.locator(".stage-panel").first.get_by_role("spinbutton")
+    field.fill("0.7")  # old no longer finds the dog, so new no longer loses it
+    field.press("Enter")
+    assert layers_in(page.locator(".stage-shapes")) == [
+        ["fn", "fn", "found", "tp"],
+        ["fn", "fp", "gained", "lost", "tp"],
+    ]
+    assert gained_and_lost(page) == [1, 1]
+
+
+def test_each_panel_has_its_own_boxes_at_its_own_threshold(open_page, tmp_path):
+    stray = {"image_id": 1, "category_id": 1, "bbox": [0, 100, 20, 20], "score": 0.9}
+    models = {"old": finding(0.9, 0.4, 0.6), "new": [*finding(0.3, 0.8, 0.45), stray]}
+    small = detmap.compare(small_truth(), models, resamples=0, score=0.5, report=tmp_path / "report.html")
+    check_panels(open_page(tmp_path / "report.html"))
+    with served(small) as url:
+        check_panels(open_page(url))
 
 
 @pytest.mark.parametrize("is_held", [True, False], ids=["listed", "tallied"])
@@ -225,6 +270,8 @@ def test_beside_a_saved_result_the_live_model_stands_alone(open_page, tmp_path, 
     assert page.inner_text("h1") == "new against old: higher, untested"
     assert page.locator(".threshold:visible").count() == 1
     assert page.locator("[data-tile='objects lost']").count() == 0
+    page.wait_for_selector("#gallery:not([aria-busy])")
+    assert page.locator(".card").first.locator("figure").count() == 1
     type_threshold(page, live, 0.7)
     assert_counts(page, live, detmap.evaluate(TRUTH, MODELS[live], score=0.7).operating_point)
 

@@ -10,11 +10,13 @@ import { drawImage, marksOf } from "./shapes.js";
 import { loadDetails, page } from "./source.js";
 import { addressOf, panelsOf } from "./stage_address.js";
 import { tickBox } from "./ticks.js";
+import { changeMeter, changeOfMark, describeChange } from "./versus_panels.js";
 
 // Make a card for each of some entries of the listing. Where the filters choose rows, those stand out.
 export async function imageCards(entries, selection, state) {
   const panelsByImage = await loadPanels(entries, state);
   const hasStress = choosesRows(state);
+  const changeIn = page.hasBaseline ? changeMeter(state) : null;
   return entries.map(({ image, chosen }) => {
     const panels = panelsByImage.get(image);
     const indices = { object: new Set(chosen.objects), detection: new Set(chosen.detections) };
@@ -26,8 +28,8 @@ export async function imageCards(entries, selection, state) {
       return figure(panel, drawImage(image, panel.marks, { isThumbnail: true, isEmphasised }));
     });
 
-    const counts = panels.length === 1 ? [describeCounts(panels[0].counts, image)] : [];
-    if (hasStress || panels.length > 1) counts.unshift(formatCounted(chosen.nRows, "matching row"));
+    const counts = [changeIn ? describeChange(changeIn(image)) : describeCounts(panels[0].counts, image)];
+    if (hasStress) counts.unshift(formatCounted(chosen.nRows, "matching row"));
     return card(image, null, figures, [longName(page.images.names[image]), counts.join(" · ")]);
   });
 }
@@ -47,7 +49,9 @@ export async function cropCards(rows, selection, state) {
     const score = row.score === null ? "" : formatFigure(row.score);
     const title = html("span", { class: "crop-title" }, longName(page.classes[row.label]), html("b", {}, score));
     const verdict = kind === null ? `${outcome} ${side}` : `${outcome} · ${kind}`;
-    return card(image, row, figures, [title, verdict, longName(page.images.names[image])]);
+    const change = side === "object" ? changeOfMark(markIn(panels.at(-1))) : null;
+    const words = change === null ? verdict : `${change}: ${verdict}`;
+    return card(image, row, figures, [title, words, longName(page.images.names[image])]);
   });
 }
 

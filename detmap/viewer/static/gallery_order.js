@@ -3,11 +3,16 @@
 import { firstAtOrAbove, FN, FP, models } from "./ledger.js";
 import { select } from "./selection.js";
 import { page } from "./source.js";
+import { changeMeter } from "./versus_panels.js";
 
 const UNRELATED_KEYS = ["view", "image", "row"]; // of the state: they change neither the choice nor its order
 
+const MOST_CHANGED = { title: "Most changed", compare: byMost((entry) => entry.nFiltered, (entry) => entry.nChanges) };
+
 // The ways to sort, by their value in the address. Each compares two entries, and goes by their chosen rows first.
+// The first is the usual one.
 export const SORTS = new Map([
+  ...(page.hasBaseline ? [["changes", MOST_CHANGED]] : []),
   ["errors", { title: "Most errors", compare: byMost(nErrors, nRows, nAllErrors) }],
   ["FP", { title: "Most false positives", compare: byMost((entry) => entry.nFp, nRows, nAllErrors) }],
   ["FN", { title: "Most false negatives", compare: byMost((entry) => entry.nFn, nRows, nAllErrors) }],
@@ -20,17 +25,19 @@ let nameRanks = null;
 
 // Return the sort that a state asks for, or else the usual one.
 export function sortOf(state) {
-  return SORTS.has(state.sort) ? state.sort : "errors";
+  return SORTS.has(state.sort) ? state.sort : SORTS.keys().next().value;
 }
 
 // Return `{selection, entries}`: what `select` answers, and its images in order. Callers must not change it.
 //
 // An entry has the `image`, `chosen` (the selection's entry), and of its chosen rows `nFp`, `nFn` and `topLevel`.
+// In a comparison it also has `nChanges`, and `nFiltered`: its chosen rows if a filter is about rows, and else 0.
 export function listingOf(state) {
   const key = JSON.stringify(Object.entries(state).filter(([name]) => !UNRELATED_KEYS.includes(name)));
   if (key !== latest.key) {
     const selection = select(state);
     const entries = selection.images.map((chosen) => describe(chosen, selection));
+    if (page.hasBaseline) addChanges(entries, selection, state);
     entries.sort(SORTS.get(sortOf(state)).compare);
     latest = { key, listing: { selection, entries } };
   }
@@ -61,6 +68,16 @@ function describe(chosen, { model, counts }) {
     if (counts.objects.outcome[objects[place]] === FN) entry.nFn++;
   }
   return entry;
+}
+
+// Count what a comparison's own sort goes by.
+function addChanges(entries, { isAboutRows }, state) {
+  const changeIn = changeMeter(state);
+  for (const entry of entries) {
+    const { gained, lost, fpChange } = changeIn(entry.image);
+    entry.nChanges = gained + lost + Math.abs(fpChange);
+    entry.nFiltered = isAboutRows ? nRows(entry) : 0;
+  }
 }
 
 // Count the errors among an entry's chosen rows.

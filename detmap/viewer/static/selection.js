@@ -58,7 +58,7 @@ export function thresholdOf(state, model = modelOf(state)) {
 // - `objects` and `detections`: the rising indices of the chosen rows in the images that are held; `nRows` of them.
 // - `images`: `{image, nRows, tp, fp, fn, objects, detections}` for each held image with chosen rows, by position. The
 //   counts are of all its rows, and the last two are its chosen indices. Images without rows are there too, unless a
-//   filter is about rows.
+//   filter is about rows, which `isAboutRows` tells.
 // - `nLeftOut`: the chosen rows in images that a report has left out. Unless `isLeftOutExact`, there may be more.
 export function select(state, model = filteredModel(state)) {
   const counts = models[model].at(thresholdOf(state, model));
@@ -88,6 +88,7 @@ export function select(state, model = filteredModel(state)) {
     images,
     nLeftOut: objects.nLeftOut + detections.nLeftOut + tallied.count,
     isLeftOutExact: tallied.isExact,
+    isAboutRows,
   };
 }
 

@@ -7,7 +7,7 @@ import { page } from "./source.js";
 const imageKeys = nameImages();
 
 let listEntries = (state) => select(state).images;
-let listPanels = defaultPanels;
+let listPanels = (state) => [{ model: modelOf(state), scoreKey: "score" }];
 
 // Return the changes of state that open an image, with one row chosen or none. A row needs only `side` and `row`.
 export function addressOf(image, row = null) {
@@ -45,15 +45,6 @@ export function setPanels(list) {
 // Return the panels of an opened image.
 export function panelsOf(state) {
   return listPanels(state);
-}
-
-// Return a panel for the model, after one for its baseline if it has one.
-function defaultPanels(state) {
-  if (!page.hasBaseline) return [{ model: modelOf(state), scoreKey: "score" }];
-  return [
-    { model: 0, scoreKey: "score" },
-    { model: modelOf(state), scoreKey: "score2" },
-  ];
 }
 
 // Give each image a name that no other has.

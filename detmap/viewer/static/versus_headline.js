@@ -12,6 +12,7 @@ import { followPair, followRival, rivalOf, shortName } from "./versus_pair.js";
 export function startVersusHeadline() {
   followRival((rival) => {
     document.querySelector("h1").textContent = rival.headline;
+    document.title = `${rival.headline} - detmap`;
     document.querySelector(".findings").replaceChildren(...rival.findings.map((finding) => html("li", {}, finding)));
   });
   followPair((pair) => {

@@ -26,7 +26,8 @@ export function startThresholds() {
     for (const side of sides) {
       lines[side.model].readout.replaceChildren(...readoutOf(side));
     }
-    moved.replaceChildren(html("span", {}, `At these score thresholds and ${figures.overlap} ${page.iou}`));
+    const thresholds = page.hasBaseline ? "these score thresholds" : "this score threshold";
+    moved.replaceChildren(html("span", {}, `At ${thresholds} and ${figures.overlap} ${page.iou}`));
     if (page.hasBaseline) {
       moved.append(
         imagesLink({ change: "gained" }, `${formatCount(gained.length)} gained`),
