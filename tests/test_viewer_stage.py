@@ -101,7 +101,8 @@ def item(page, row):
 
 
 def words(page, row):
-    return " ".join(item(page, row).inner_text().split())
+    """Return the text of a row's entry in the list, also if it is out of sight."""
+    return " ".join(item(page, row).locator("> *").all_text_contents()).strip()
 
 
 def rows_with(page, class_name):
@@ -251,6 +252,14 @@ def test_a_crowd_is_drawn_whole_and_its_labels_keep_apart(open_page, tmp_path):
     assert n_covering.sum() < 0.1 * canvas["width"] * canvas["height"]
 
 
+def test_a_miss_behind_the_cap_says_so(open_page, tmp_path):
+    strays = [record(DOG, 300, 300, score=0.9)] * 100
+    result = evaluate(ground_truth([record(DOG, 0, 0)]), [*strays, record(DOG, 0, 0, score=0.8)])
+    page = open_page(save_report(tmp_path, result), state="image=a.png&row=object-0")
+    assert words(page, "object-0").startswith("dog Miss No detection within the cap on their number matches it.")
+    assert page.inner_text("label:has([name=unscored])") == "Not scored 1"
+
+
 def test_a_mask_is_drawn_to_the_pixel(open_page, tmp_path):
     coco_masks = optional("pycocotools.mask")
     pixels = (np.random.default_rng(0).random((24, 30)) < 0.6).astype(np.uint8)  # with holes and touching corners
@@ -282,6 +291,11 @@ def test_a_rotated_box_is_drawn_by_its_corners(open_page, tmp_path):
     path = page.get_attribute(".stage-shapes .layer-tp .line", "d")
     corners = np.array(path.strip("MZ").split(), float).reshape(4, 2)
     assert sorted(corners.tolist()) == [[0, 50], [50, 0], [50, 100], [100, 50]]
+
+    page.mouse.click(*on_screen(page, 10, 10))  # in the upright box around it
+    assert rows_with(page, "chosen") == []
+    page.mouse.click(*on_screen(page, 40, 40))
+    assert rows_with(page, "chosen") == ["detection-0"]
 
 
 def test_two_models_have_their_own_thresholds_and_zoom_together(open_page, tmp_path):

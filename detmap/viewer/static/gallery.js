@@ -78,7 +78,9 @@ async function draw(state) {
     byId("image-count").append(` They cannot be loaded (${error.message}). Check that detmap browse still runs.`);
   }
   byId("gallery").classList.toggle("crops", isCrops);
+  const focusedImage = byId("gallery").contains(document.activeElement) ? document.activeElement.dataset.image : null;
   byId("gallery").replaceChildren(...cards);
+  if (focusedImage) byId("gallery").querySelector(`[data-image="${focusedImage}"]`)?.focus({ preventScroll: true });
 }
 
 // Say how many rows and images match, and how many a report has left out.

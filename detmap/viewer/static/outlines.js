@@ -13,14 +13,28 @@ const COCO_LIMBS = [
 
 const pathsByRow = new WeakMap(); // tracing a mask takes too long to repeat whenever the threshold moves
 
-// Return `{line, dots, isMask}`: the path of what was scored, that of its keypoints or "", and whether it is a mask.
+// Return the path of what was scored as `line`, and that of its keypoints, or "", as `dots`. `isMask` tells a mask.
 export function pathsOf(row) {
   if (!pathsByRow.has(row)) pathsByRow.set(row, trace(row));
   return pathsByRow.get(row);
 }
 
+// Return `[x, y]` of the highest point of a row's paths.
+export function topOf(row) {
+  const paths = pathsOf(row);
+  if (!paths.top) {
+    const numbers = (paths.line + paths.dots).split(/[MLZ ]|h0/).filter(Boolean).map(Number);
+    let highest = 0;
+    for (let place = 2; place < numbers.length; place += 2) {
+      if (numbers[place + 1] < numbers[highest + 1]) highest = place;
+    }
+    paths.top = numbers.slice(highest, highest + 2);
+  }
+  return paths.top;
+}
+
 // Return the path of a box, [x1, y1, x2, y2].
-export function boxPath([x1, y1, x2, y2]) {
+function boxPath([x1, y1, x2, y2]) {
   return polygonPath([x1, y1, x2, y1, x2, y2, x1, y2]);
 }
 

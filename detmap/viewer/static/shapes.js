@@ -13,6 +13,7 @@ import { imageSize, pictureUrl } from "./source.js";
 
 const FRAME_MARGIN = 1.05; // an image of unknown size reaches this far beyond its objects and detections
 const CROP_MARGIN = 1.5; // a crop is this many times as large as its box
+const DENSE_COUNT = 30; // with more shapes than this on a card, thick lines would hide the picture
 const MIN_CROP_SHARE = 0.08; // of the image's longer side, so that a tiny box keeps some surroundings
 
 // The name of each layer, from the top one down. `marksOf` never gives "gained" or "lost": a comparison sets those.
@@ -63,9 +64,10 @@ export function drawImage(image, marks, { isThumbnail = false, crop = null, aspe
 
   const shown = marks.filter((mark) => isStressed(mark) || !QUIET_LAYERS.includes(mark.layer));
   const others = inDrawingOrder(shown.filter((mark) => !isStressed(mark)));
+  const isDense = crop === null && shown.length > DENSE_COUNT;
   return svg(
     "svg",
-    { class: "picture", viewBox: view.join(" "), "aria-hidden": "true" },
+    { class: isDense ? "picture dense" : "picture", viewBox: view.join(" "), "aria-hidden": "true" },
     drawBackground(image, frame, { isThumbnail }),
     svg("g", { class: hasStress ? "dimmed" : null }, ...others.map(drawMark)),
     svg("g", {}, ...inDrawingOrder(shown.filter(isStressed)).map(drawMark)),
@@ -123,7 +125,7 @@ export function drawMark({ row, layer }) {
 }
 
 // Return `[x, y, width, height]` of a view around a box, `aspect` times as wide as high.
-export function viewAround([x1, y1, x2, y2], frame, aspect) {
+function viewAround([x1, y1, x2, y2], frame, aspect) {
   const needed = Math.max(y2 - y1, (x2 - x1) / aspect);
   const height = Math.max(needed * CROP_MARGIN, Math.max(...frame) * MIN_CROP_SHARE);
   const width = height * aspect;

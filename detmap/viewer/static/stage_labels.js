@@ -6,31 +6,34 @@ const FONT = "600 12px system-ui, sans-serif"; // as in stage.css
 const HEIGHT = 16; // pixels, as in stage.css
 const PADDING = 8;
 const MAX_WIDTH = 220;
-const MAX_SHARE = 0.1; // of the picture in sight, which labels may cover
+const MAX_SHARE = 0.08; // of the picture in sight, which labels may cover
 const MIN_ROOM = 6000; // square pixels: a few labels are allowed on the smallest picture
-const CROWD = 12; // with more boxes than this in sight, a label must not hide a box that is smaller than it
+const CROWD = 12; // with more boxes than this in sight, a label is left out where it would hide one
 
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = FONT;
 
 // Make labels for as many of some marks as there is room for, the first ones first. Boxes are in a panel's pixels.
-// - `wanted`: `{mark, box, isStressed}` for each. A stressed one always gets its label.
+// - `wanted`: `{mark, box, anchor, isStressed}` for each. Its label lies at the box `anchor`, which may be a point.
+//   A stressed one always gets its label.
 // - `size`: the panel's `[width, height]`. `frame`: the image's box.
 // Return `{elements, nInSight}`.
 export function placeLabels(wanted, size, frame) {
   const panel = [0, 0, ...size];
   const inSight = wanted.filter(({ box }) => touches(box, panel));
-  const boxes = inSight.length > CROWD ? inSight.map(({ box }) => box) : [];
+  const isCrowd = inSight.length > CROWD;
   let room = Math.max(MAX_SHARE * sharedArea(frame, panel), MIN_ROOM);
 
   const taken = [];
   const elements = [];
-  for (const { mark, box, isStressed } of inSight) {
+  for (const { mark, anchor, isStressed } of inSight) {
     if (room <= 0 && !isStressed) break;
     const width = Math.min(Math.ceil(ruler.measureText(mark.label).width) + PADDING, MAX_WIDTH);
-    const places = placesAt(box, width, size);
+    const places = placesAt(anchor, width, size);
     const free = places.filter((place) => !taken.some((other) => sharedArea(place, other) > 0));
-    const place = isStressed ? (free[0] ?? places[0]) : free.find((one) => !boxes.some((other) => buries(one, other)));
+    let place = free.find((one) => !inSight.some(({ box }) => buries(one, box)));
+    if (isStressed || !isCrowd) place ??= free[0];
+    if (isStressed) place ??= places[0];
     if (!place) continue;
     taken.push(place);
     room -= width * HEIGHT;
@@ -58,7 +61,7 @@ function buries(label, box) {
 }
 
 // Tell whether two boxes meet, even if one has no area.
-function touches(first, second) {
+export function touches(first, second) {
   return first[2] >= second[0] && first[0] <= second[2] && first[3] >= second[1] && first[1] <= second[3];
 }
 

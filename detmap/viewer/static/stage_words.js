@@ -31,11 +31,13 @@ const FLAG_REASONS = {
 export class Explainer {
   #marks;
   #thresholdOf;
+  #cappedLabels; // those of which some detections were never matched
 
   // `thresholdOf(label)` gives a class's score threshold, or null.
   constructor(marks, thresholdOf) {
     this.#marks = marks;
     this.#thresholdOf = thresholdOf;
+    this.#cappedLabels = new Set(marks.filter(({ outcome }) => outcome === "over cap").map(({ row }) => row.label));
   }
 
   // Return a mark with its words:
@@ -74,7 +76,7 @@ export class Explainer {
         if (row.nearest) return [...overlaps(row, row.nearest), ", but would not be a hit at any threshold."];
         return ["Would not be a hit at any threshold."];
       case "over cap":
-        return ["Is beyond the limit on the number of detections."];
+        return ["Is beyond the cap on the number of detections, so it is never matched."];
       default:
         return ["The rules drop it before matching."];
     }
@@ -125,7 +127,8 @@ export class Explainer {
     }
     if (parts.length > 0) return parts;
 
-    const sentence = page.hasScores ? "No detection matches it, at any score." : "No detection matches it.";
+    let sentence = page.hasScores ? "No detection matches it, at any score." : "No detection matches it.";
+    if (this.#cappedLabels.has(row.label)) sentence = "No detection within the cap on their number matches it.";
     const closest = this.#closestTo(row, () => true);
     if (!closest) return [sentence];
     return [`${sentence} Near it is `, this.#referWithScore(closest), `, ${withOverlap(closest, row)}.`];
