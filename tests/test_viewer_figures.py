@@ -147,6 +147,11 @@ def test_every_figure_leads_to_its_images(open_page, sample_report):
     page.get_by_text("Show their images").click()
     assert state_of(page) == {"mistakes": "1"}
 
+    mistake = page.locator("#mistakes td a").first
+    mistake.click()
+    page.wait_for_selector("#stage li.chosen")
+    assert page.text_content("#stage-title") == mistake.text_content()
+
 
 def test_the_curve_reads_out_the_real_precision_and_recall(open_page, tmp_path):
     # Of two objects: a false positive at 0.9, and hits at 0.7 and 0.4. The envelope is 2/3 throughout.
@@ -236,6 +241,8 @@ def test_many_classes_with_long_names(open_page, tmp_path):
 
     table = page.get_by_role("grid", name="classes", exact=True)
     assert table.locator("a:not([tabindex='-1'])").count() == 0
+    table.evaluate("table => { table.parentElement.scrollTop = 600 * 32 }")
+    table.get_by_title(names[605]).wait_for()
     table.press("End")
     assert page.inner_text("#curve h3").startswith(names[-1])
     cell = table.locator("[id^=active-cell]")

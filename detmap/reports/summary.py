@@ -152,11 +152,6 @@ def _image_level_blocks(result: Summary) -> Iterator[Block]:
     yield f"{outcomes}. The share of right answers is {figure(answers['accuracy'])}."
 
 
-def is_listed(row: ClassRow) -> bool:
-    """Tell whether a class has anything to show: objects, or false positives at the operating point."""
-    return bool(row["objects"] or row["FP"])
-
-
 def _class_blocks(result: Summary, *, all_classes: bool) -> Iterator[Block]:
     """List the classes that have objects in the data set's order, or if there are too many, the best and the worst."""
     classes = [row for row in result["per_class"] if row["objects"]]

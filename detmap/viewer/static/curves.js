@@ -84,7 +84,7 @@ function drawCurve(curve, tallies, presentTally) {
     const point = curve.place(presentTally());
     moveDot(point.includes(null) ? null : point);
     moveRing(null);
-    caption.textContent = `At the dot: ${curve.describe(presentTally())}.`;
+    caption.textContent = `At the threshold: ${curve.describe(presentTally())}.`;
   }
 
   // Read out the point that is nearest to the pointer, and return its score.

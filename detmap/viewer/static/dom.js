@@ -28,7 +28,7 @@ export function longName(name) {
   const letters = [...name];
   const cut = letters.length - MAX_NAME_END;
   if (cut <= 0) {
-    return html("span", { class: "short-name", title: name }, name);
+    return html("span", { class: "long-name", title: name }, name);
   }
   const start = html("span", {}, letters.slice(0, cut).join(""));
   const end = html("span", {}, letters.slice(cut).join(""));

@@ -141,8 +141,15 @@ export class Table {
   sortBy(column) {
     if (this.isSortable) {
       this.sort = { column, isAscending: this.sort?.column !== column || !this.sort.isAscending };
+      this.scrollToTop();
       this.setRows(this.givenRows);
     }
+  }
+
+  // Go back to the first rows, before they are replaced.
+  scrollToTop() {
+    this.element.scrollTop = 0;
+    this.firstInView = 0;
   }
 
   // Return rows in the chosen order. Undefined figures come last in either direction.

@@ -29,7 +29,10 @@ export function searchableTable(panel, { textOf, hint, ...options }) {
     show();
   }
 
-  field.addEventListener("input", show);
+  field.addEventListener("input", () => {
+    table.scrollToTop();
+    show();
+  });
   panel.append(field, table.element, html("p", {}, count, printed, hint));
   return { table, setRows };
 }

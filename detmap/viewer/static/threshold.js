@@ -8,6 +8,7 @@ import { getState, onChange, previewState, setState } from "./state.js";
 const SCORE_DIGITS = 4; // significant digits, as in the terminal
 const MOST_DIGITS = 15; // as many as any float holds
 const SLIDER_STEPS = 100; // roughly, since a step is a power of ten
+const SMALL_SCORE = 0.1; // if all scores are lower, the slider ends at the highest
 const SETTLE_MS = 400; // moves of the slider that follow each other so closely are one step for Back
 
 // Make the control of one model's threshold, which the state holds under `key`. `replace` is that of `setState`.
@@ -100,10 +101,11 @@ function roundDown(number, digits) {
   return Number((nearest - lastDigit).toPrecision(digits));
 }
 
-// Return the attributes of a slider from 0 to 1, or further if the scores go further.
+// Return the attributes of a slider from 0 to 1, or over the scores if that would not suit them.
 function sliderRange(stops) {
   const low = Math.min(stops.at(0) ?? 0, 0);
-  const high = Math.max(stops.at(-1) ?? 1, 1);
+  const top = stops.at(-1) ?? 1;
+  const high = top > 0 && top < SMALL_SCORE ? top : Math.max(top, 1);
   const step = Number(`1e${Math.round(Math.log10((high - low) / SLIDER_STEPS))}`);
   const multiple = (count) => Number((count * step).toPrecision(MOST_DIGITS));
   return { min: multiple(Math.floor(low / step)), max: multiple(Math.ceil(high / step)), step };
