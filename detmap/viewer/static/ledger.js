@@ -58,7 +58,8 @@ class Model {
   // - `confusion`: `{truth, reported, count}` for each cell that is not 0, by labels or BACKGROUND.
   // - `kinds`: `{fp, fn}` by the name of each kind of error.
   // - `detections` and `objects`: `{outcome, kind, mixUp}`, each an array by index. `mixUp` is the index of the other
-  //   side's row where an object was taken for another class, and else NONE.
+  //   side's row where an object was taken for another class, and else NONE. Detections also have `shownEnds`: for each
+  //   image, an index from which on its detections are neither true nor false positives.
   // - `tallied`: `{label, outcome, kind, count}`, parallel arrays that count the detections which are not listed.
   at(threshold = null) {
     const key = threshold === null || !page.hasScores ? null : this.#cutOf(this.snap(threshold));
@@ -129,6 +130,7 @@ function countAt(columns, cuts) {
   const shown = { starts, ends: findEnds(columns, cuts) };
   const detections = applyCuts({ label, level, outcome, kind }, cuts, shown);
   detections.mixUp = noRows(label.length);
+  detections.shownEnds = shown.ends;
 
   const { tallyLabel, tallyLevel, tallyOutcome, tallyKind, tallyCount } = columns;
   const tally = { label: tallyLabel, level: tallyLevel, outcome: tallyOutcome, kind: tallyKind };

@@ -65,7 +65,8 @@ export function select(state, model = filteredModel(state)) {
   const filters = readFilters(state);
   const isWanted = wantedImages(state, filters.slice);
   const objects = chooseRows(page.objects, objectTests(filters, state, model, counts), isWanted);
-  const detections = chooseRows(models[model].detections, detectionTests(filters, model, counts), isWanted);
+  const searched = detectionsToSearch(filters, model, counts);
+  const detections = chooseRows(searched, detectionTests(filters, model, counts), isWanted);
 
   const isAboutRows = ["label", "outcome", "kind", "truth", "reported", "change", "rowSlice"].some(
     (name) => filters[name] !== null,
@@ -208,6 +209,15 @@ function changeTest(state) {
   return (index) => wanted.includes(changes[index]);
 }
 
+// Return the range of detections to look at in each image. Most are below the score, which most filters rule out.
+function detectionsToSearch(filters, model, counts) {
+  const { count, starts } = models[model].detections;
+  const isAboutShown = [TP, FP, FN, ERRORS].includes(filters.outcome);
+  const isAboutErrorOrCell = filters.kind !== null || filters.truth !== null || filters.reported !== null;
+  if (!isAboutShown && !isAboutErrorOrCell) return { count, starts };
+  return { count, starts, ends: counts.detections.shownEnds };
+}
+
 // List the tests that a listed detection must pass.
 function detectionTests(filters, model, counts) {
   if (filters.change !== null) return [() => false];
@@ -249,13 +259,13 @@ function passes(tests, index) {
 }
 
 // Go through one side's rows in the wanted images, and keep those of held images that pass the tests.
-function chooseRows({ count, starts }, tests, isWanted) {
+function chooseRows({ count, starts, ends = starts.subarray(1) }, tests, isWanted) {
   const chosen = new Int32Array(count);
   const bounds = new Int32Array(starts.length); // where each image's rows start in `chosen`
   let nChosen = 0;
   let nLeftOut = 0;
   for (let image = 0; image < isWanted.length; image++) {
-    const end = isWanted[image] ? starts[image + 1] : 0;
+    const end = isWanted[image] ? ends[image] : 0;
     const isHeld = page.images.isHeld[image];
     for (let index = starts[image]; index < end; index++) {
       if (!passes(tests, index)) continue;
