@@ -1,15 +1,19 @@
 """The page's downloads give back the labels exactly, with the false positives marked as suggestions."""
 
 import json
+import signal
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from lxml import etree
+from PIL import Image
 from pycocotools import mask as codec
 from pycocotools.coco import COCO
 from support.serving import served
 
 import detmap
+from detmap import cli
 
 pytestmark = pytest.mark.filterwarnings("ignore::detmap.DetmapWarning")
 
@@ -145,3 +149,43 @@ def test_masks_stay_masks(open_page, tmp_path):
 
     boxes_only = open_report(open_page, tmp_path, write_sides(tmp_path, labels))
     assert "without their masks" in boxes_only.inner_text("#download-limits")
+
+
+@pytest.mark.parametrize(
+    ("iou_type", "shape"),
+    [
+        ("keypoints", {"keypoints": [5.25, 6, 2, 0, 0, 0, 20, 30, 1], "num_keypoints": 2}),
+        ("obb", {"poly": [16, 2, 31, 22, 16, 42, 1, 22]}),
+    ],
+)
+def test_keypoints_and_rotated_boxes_keep_their_shapes(open_page, tmp_path, iou_type, shape):
+    label = LABELS[2] | shape
+    sides = write_sides(tmp_path, [label], [DETECTIONS[1] | shape])
+    options = {"sigmas": [0.1] * 3} if iou_type == "keypoints" else {}
+    page = open_report(open_page, tmp_path, sides, iou_type=iou_type, **options)
+    records = COCO(download(page, "coco", tmp_path)).anns
+    assert records[41] == label
+    assert records[42].items() >= shape.items()
+    assert page.is_disabled("#download-cvat") == (iou_type == "keypoints")
+
+
+def test_yolo_labels_come_in_pixels_with_the_names_of_their_pictures(open_page, tmp_path):
+    for folder in ("images", "labels", "model"):
+        (tmp_path / folder).mkdir()
+    Image.new("RGB", (200, 100)).save(tmp_path / "images" / "frame.png")
+    (tmp_path / "labels" / "frame.txt").write_text("0 0.5 0.5 0.25 0.5\n")
+    (tmp_path / "model" / "frame.txt").write_text("0 0.5 0.5 0.25 0.5 0.9\n")
+    page = open_report(open_page, tmp_path, (tmp_path / "labels", tmp_path / "model"), images=tmp_path / "images")
+    coco = COCO(download(page, "coco", tmp_path))
+    assert coco.imgs == {1: {"id": 1, "file_name": "frame.png", "width": 200, "height": 100}}
+    assert [record["bbox"] for record in coco.anns.values()] == [[75, 25, 50, 50]]
+
+
+def test_the_command_browse_reads_what_the_downloads_keep(tmp_path, monkeypatch):
+    browsed = []
+    monkeypatch.setattr(detmap.Result, "browse", lambda result, **_: browsed.append(result))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert CliRunner().invoke(cli.command, ["browse", *map(str, write_sides(tmp_path))]).exit_code == 0
+    truth = browsed[0]._evaluation.aligned.truth
+    assert truth.source.row_ids.to_list() == [70, 9, 41]
+    assert "note" in truth.attributes.columns

@@ -3,6 +3,7 @@
 What is scored may be less: some classes only, or all as one, and the page draws it from rounded numbers.
 """
 
+import os
 from collections.abc import Sequence
 from typing import TypedDict
 
@@ -17,6 +18,7 @@ from detmap.data.geometry import Masks, geometry_held
 from detmap.data.ids import canonical, positions
 from detmap.data.tables import image_name
 from detmap.engine.align import Aligned
+from detmap.viewer.pictures import Pictures
 from detmap.writers.masks import with_polygons_in_pixels
 
 
@@ -102,6 +104,21 @@ class Labels:
             "labelFlags": truth.flags.astype(np.uint8),
             "labelAttributes": _attributes(truth),
         }
+
+
+def lacking_suffixes(pictures: Pictures) -> dict[int, str]:
+    """Return, by image, the suffix that its name lacks: formats with a label file for each image give only a stem."""
+    images = pictures.images
+    suffixes = {}
+    for image, name in enumerate(images.names or []):
+        if image_name(name) != name:
+            continue
+        stated_name = images.aliases[image] if images.aliases else ""
+        file_name = pictures.path(image) if pictures.has_file[image] else stated_name
+        stem, suffix = os.path.splitext(os.path.basename(file_name))
+        if suffix and stem == os.path.basename(name):
+            suffixes[image] = suffix
+    return suffixes
 
 
 def as_json_value(value: object) -> object:

@@ -8,6 +8,7 @@ from detmap.analysis import Analysis
 from detmap.comparison.study import Study
 from detmap.settings.options import AnalysisOptions
 from detmap.viewer.data import PageData, ViewerData
+from detmap.viewer.labels import lacking_suffixes
 from detmap.viewer.packing import pack
 from detmap.viewer.pictures import Pictures
 from detmap.viewer.thumbnails import make_thumbnails
@@ -51,6 +52,6 @@ def _page_data(viewer_data: ViewerData, folder: str | None, max_bytes: int, *, i
                 data["pictures"][str(image)] = thumbnail.url
                 if pictures.stated_size(image) is None:
                     data["frames"][str(image)] = list(thumbnail.original_size)
-    data["pictureFiles"] = pack({"hasFile": pictures.has_file.astype("uint8")})
+    data["pictureFiles"] = pack({"hasFile": pictures.has_file.astype("uint8"), "suffixes": lacking_suffixes(pictures)})
     data["pictureProblem"] = pictures.problem
     return data

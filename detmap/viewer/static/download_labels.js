@@ -2,7 +2,7 @@
 
 import { FP } from "./ledger.js";
 import { decodeCounts } from "./outlines.js";
-import { imageSize, loadDetails, loadLabels, page } from "./source.js";
+import { fileName, imageSize, loadDetails, loadLabels, page } from "./source.js";
 
 const IMAGES_AT_ONCE = 1000; // all detections of all images together would not fit in a tab's memory
 const SUGGESTION_DECIMALS = 2; // of a pixel, as the details have them
@@ -24,7 +24,7 @@ export async function gatherImages(images, selection) {
       const suggestions = suggested[place].map((row) => fromDetection(row, String(nextId++)));
       gathered.push({
         id: (page.labels.newImageIds ?? page.images.ids)[image],
-        name: page.images.names[image],
+        name: fileName(image),
         size: imageSize(image),
         annotations: [...labels[place].map(fromLabel), ...suggestions],
       });

@@ -62,7 +62,8 @@ export function drawImage(image, marks, { isThumbnail = false, crop = null, aspe
   const isStressed = (mark) => mark.row === crop || Boolean(isEmphasised?.(mark.row));
   const hasStress = marks.some(isStressed);
 
-  const shown = marks.filter((mark) => isStressed(mark) || !QUIET_LAYERS.includes(mark.layer));
+  const isInView = ({ row }) => crop === null || meets(row.box, view);
+  const shown = marks.filter((mark) => isStressed(mark) || (!QUIET_LAYERS.includes(mark.layer) && isInView(mark)));
   const others = inDrawingOrder(shown.filter((mark) => !isStressed(mark)));
   const isDense = crop === null && shown.length > DENSE_COUNT;
   return svg(
@@ -72,6 +73,11 @@ export function drawImage(image, marks, { isThumbnail = false, crop = null, aspe
     svg("g", { class: hasStress ? "dimmed" : null }, ...others.map(drawMark)),
     svg("g", {}, ...inDrawingOrder(shown.filter(isStressed)).map(drawMark)),
   );
+}
+
+// Tell whether a box, [x1, y1, x2, y2], reaches into a view, [x, y, width, height].
+function meets([x1, y1, x2, y2], [x, y, width, height]) {
+  return x2 >= x && x1 <= x + width && y2 >= y && y1 <= y + height;
 }
 
 // Draw the key to some layers.

@@ -13,7 +13,7 @@ const IMAGES_A_REQUEST = 200; // keeps the address of a request short
 
 const data = readJson("source");
 const packedLedgers = data.models.map((model) => model.ledger);
-const [shared, { hasFile }, ...ledgers] = await Promise.all(
+const [shared, { hasFile, suffixes }, ...ledgers] = await Promise.all(
   [data.shared, data.pictureFiles, ...packedLedgers].map(unpack),
 );
 
@@ -55,6 +55,11 @@ export const ledgerColumns = ledgers;
 export function imageSize(image) {
   const square = page.isInPixels ? null : [page.standInSize, page.standInSize];
   return statedSize(image) ?? data.frames[image] ?? square;
+}
+
+// Return an image's name with the suffix of its file, where that is known.
+export function fileName(image) {
+  return page.images.names[image] + (suffixes[image] ?? "");
 }
 
 // Return the address of an image's picture, or null if it has none. A served one may still fail to load.

@@ -17,7 +17,8 @@ export async function unpack(packed) {
 
 // Decompress one column or JSON value.
 async function unpackValue({ type, isDelta, decimals, data }) {
-  const stream = new Blob([fromBase64(data)]).stream().pipeThrough(new DecompressionStream("deflate"));
+  // A Blob would do, but making one waits for the browser's main process.
+  const stream = new Response(fromBase64(data)).body.pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
   if (type === "json") return JSON.parse(new TextDecoder().decode(bytes));
 
