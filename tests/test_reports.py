@@ -139,6 +139,7 @@ def test_the_comparison_shows_both_models_side_by_side(open_page, tmp_path):
     detmap.compare(SAMPLES / "truth.json", paths, resamples=100, report=tmp_path / "a.html", plots=tmp_path)
     assert (tmp_path / "changes.png").exists()
     page = open_page(tmp_path / "a.html")
+    page.wait_for_selector("#gallery:not([aria-busy])")
     assert page.locator(".card").first.locator("figcaption .long-name").all_text_contents() == ["model_a", "model_b"]
     assert "images=" in page.inner_text("#picture-problem")
 

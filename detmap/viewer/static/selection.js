@@ -11,6 +11,8 @@ const ERRORS = "errors"; // an outcome that stands for both FP and FN
 export const GAINED = 1;
 export const LOST = -1;
 
+let latestChanges = {}; // several parts of the page ask for the same ones
+
 // Return the position of the model that the state is about: the only one, or the one compared with the baseline.
 export function modelOf(state) {
   const first = page.hasBaseline ? 1 : 0;
@@ -29,10 +31,19 @@ export function filteredModel(state) {
 }
 
 // Return GAINED, LOST or 0 for each object, with the baseline and the compared model each at its own threshold.
+// Callers must not change the answer.
 export function changesOf(state) {
-  const changes = new Int8Array(page.objects.count);
-  if (!page.hasBaseline) return changes;
+  if (!page.hasBaseline) return new Int8Array(page.objects.count);
   const [before, now] = shownModels(state).map((model) => models[model].at(thresholdOf(state, model)).objects.outcome);
+  if (before !== latestChanges.before || now !== latestChanges.now) {
+    latestChanges = { before, now, changes: compareOutcomes(before, now) };
+  }
+  return latestChanges.changes;
+}
+
+// Return GAINED, LOST or 0 for each object, given its outcome under the baseline and under the compared model.
+function compareOutcomes(before, now) {
+  const changes = new Int8Array(before.length);
   for (let index = 0; index < changes.length; index++) {
     if (before[index] === FN && now[index] === TP) changes[index] = GAINED;
     if (before[index] === TP && now[index] === FN) changes[index] = LOST;

@@ -58,10 +58,10 @@ function pairOf(state) {
 // List the objects that have one kind of change.
 function indicesOf(changes, wanted) {
   const indices = [];
-  changes.forEach((change, index) => {
-    if (change === wanted) {
+  for (let index = 0; index < changes.length; index++) {
+    if (changes[index] === wanted) {
       indices.push(index);
     }
-  });
+  }
   return indices;
 }
