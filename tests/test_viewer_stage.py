@@ -227,12 +227,39 @@ def test_keys_step_through_the_images_and_escape_or_back_closes(open_page, repor
     assert page.url.endswith("image=b.png%233")
     page.go_back()
     page.wait_for_selector("#stage", state="hidden")
+    page.wait_for_selector("#gallery:not([aria-busy])")
     assert page.evaluate("document.activeElement.dataset.image") == "2"
+
+
+def test_keys_step_through_the_crops_of_a_filter(open_page, report):
+    page = open_page(report, state="kind=duplicate&view=crops")
+    page.locator("[data-image]").first.click()
+    wait_for_image(page, "1 of 2")
+    [first] = rows_with(page, "chosen")
+    page.keyboard.press("ArrowRight")
+    page.wait_for_selector("#stage-place:text-is('2 of 2')")
+    assert {first, *rows_with(page, "chosen")} == {"detection-1", "detection-9"}
 
 
 def test_an_unknown_image_is_named_as_such(open_page, report):
     page = open_page(report, state="image=c.png&row=object-1")
     assert page.inner_text("#stage-problem") == "The data set has no image of this name."
+
+
+def test_a_picture_or_a_server_that_is_gone_is_explained(open_page, page_faults, tmp_path):
+    optional("PIL.Image").new("RGB", (WIDTH, HEIGHT)).save(tmp_path / "a.png")
+    with served(evaluate(*scene()), images=str(tmp_path)) as url:
+        (tmp_path / "a.png").unlink()
+        page = open_page(url, state="image=a.png")
+        page.wait_for_selector("#stage-problem:has-text('a.png')")
+        assert page.locator(".stage-shapes .layer-fp").count() == 5
+
+    page.keyboard.press("ArrowRight")
+    page.wait_for_selector("#stage-problem:has-text('Is detmap browse still running?')")
+    assert page.locator(".stage-panel").count() == 0
+    page.close()
+    assert all(fault.startswith("Failed to load resource") for fault in page_faults)
+    page_faults.clear()
 
 
 def test_a_crowd_is_drawn_whole_and_its_labels_keep_apart(open_page, tmp_path):

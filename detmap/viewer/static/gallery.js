@@ -19,6 +19,7 @@ const STAGE_KEYS = ["image", "row"]; // of the state: they leave the gallery as 
 let pageIndex = 0;
 let isDrawing = false;
 let isOutdated = false;
+let isDue = false; // a change waits while an opened image covers the gallery
 
 // Build the gallery, and let it follow the state. The promise is kept once the first cards are there.
 export function startGallery() {
@@ -30,7 +31,9 @@ export function startGallery() {
   byId("gallery-legend").append(drawLegend([...changeLayers, "tp", "fp", "fn", "found", "ignored"]));
   byId("picture-problem").textContent = page.pictureProblem ?? "";
   onChange((state, changed) => {
-    if ([...changed].every((key) => STAGE_KEYS.includes(key))) return;
+    isDue ||= [...changed].some((key) => !STAGE_KEYS.includes(key));
+    if (!isDue || state.image !== null) return;
+    isDue = false;
     pageIndex = 0;
     refresh();
   });

@@ -36,6 +36,7 @@ export class Canvas {
       onHover: (point) => onHover(point && this.#markAt(point)),
     });
     new ResizeObserver(() => this.follow()).observe(this.element);
+    matchMedia("print").addEventListener("change", () => this.follow()); // no observer is told of the paper's size
   }
 
   // Show another image's picture. `onError(url)` is called if it fails to load.
