@@ -10,6 +10,7 @@ from .errors import InputError as InputError
 from .errors import Notice as Notice
 from .result import Comparison as Comparison
 from .result import Result as Result
+from .result.paper_table import PaperTable as PaperTable
 from .sides import Detections as Detections
 from .sides import GroundTruth as GroundTruth
 from .streaming.evaluator import Evaluator as Evaluator

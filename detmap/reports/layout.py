@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import ROUND_FLOOR, Context
 
 from detmap._base.records import Record
@@ -37,11 +37,13 @@ class Table(Record, frozen=True, kw_only=True):
         rows: one cell for each column.
         word_columns: the positions of the columns that hold words. They align left, and may be shortened to fit.
             The others hold figures, and align right.
+        bold_cells: the row and column of each cell that stands out in Markdown and HTML.
     """
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     word_columns: tuple[int, ...] = (0,)
+    bold_cells: frozenset[tuple[int, int]] = frozenset()
 
 
 # A plain string is a paragraph.
@@ -91,9 +93,16 @@ def _markdown_table(table: Table) -> str:
     """Write a table with pipes between its cells."""
     alignments = [":--" if column in table.word_columns else "--:" for column in range(len(table.header))]
     rows = [[_escape_markdown(title) for title in table.header], alignments]
-    for row in table.rows:
-        rows.append([_escape_markdown(cell) for cell in row])
+    rows += _marked_up_rows(table, _escape_markdown, bold="**{}**")
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _marked_up_rows(table: Table, escape: Callable[[str], str], *, bold: str) -> list[list[str]]:
+    """Escape the cells below the header, and put the bold ones into the template `bold`."""
+    rows = [[escape(cell) for cell in row] for row in table.rows]
+    for row, column in table.bold_cells:
+        rows[row][column] = bold.format(rows[row][column])
+    return rows
 
 
 def _escape_markdown(text: str) -> str:
@@ -118,17 +127,18 @@ def to_html(blocks: Sequence[Block]) -> str:
 
 def _html_table(table: Table) -> str:
     """Write a table inside an element that the page lets scroll."""
-    header = _html_row(table, table.header, tag="th")
-    body = "".join(_html_row(table, row, tag="td") for row in table.rows)
+    header = _html_row(table, [_escape_html(title) for title in table.header], tag="th")
+    rows = _marked_up_rows(table, _escape_html, bold="<b>{}</b>")
+    body = "".join(_html_row(table, row, tag="td") for row in rows)
     return f"<div class=scroll><table><thead>{header}</thead><tbody>{body}</tbody></table></div>"
 
 
 def _html_row(table: Table, cells: Sequence[str], *, tag: str) -> str:
-    """Write one row. Each cell carries its alignment, since a notebook has no style sheet of ours."""
+    """Write one row of escaped cells. Each carries its alignment, since a notebook has no style sheet of ours."""
     elements = []
     for column, cell in enumerate(cells):
         side = "left" if column in table.word_columns else "right"
-        elements.append(f"<{tag} style=text-align:{side}>{_escape_html(cell)}</{tag}>")
+        elements.append(f"<{tag} style=text-align:{side}>{cell}</{tag}>")
     return f"<tr>{''.join(elements)}</tr>"
 
 

@@ -18,6 +18,8 @@ from detmap.settings.options import Options
 if TYPE_CHECKING:
     from detmap.data import TruthRows
     from detmap.reports.layout import Block
+    from detmap.reports.paper import DataSet
+    from detmap.result.paper_table import PaperTable
     from detmap.viewer.server import Viewer
     from detmap.viewer.server_routes import Site
 
@@ -48,6 +50,10 @@ class Reported(ABC):
     @abstractmethod
     def _blocks(self, *, all_classes: bool) -> "list[Block]":
         """Lay the result out as headings, sentences and tables."""
+
+    @abstractmethod
+    def _scores(self) -> "DataSet":
+        """Return what a paper's table shows."""
 
     @abstractmethod
     def _truth(self) -> "TruthRows":
@@ -88,6 +94,17 @@ class Reported(ABC):
         self._protect_inputs("save_markdown", [path])
         with output.writing(path) as file:
             file.write(self.to_markdown())
+
+    def table(self) -> "PaperTable":
+        """Return a paper's table of AP in percent, to print or to save as Markdown, CSV or LaTeX."""
+        from detmap.reports import paper
+        from detmap.result.paper_table import PaperTable
+
+        return PaperTable(paper.on_one_data_set(self._scores()), [self._protect_inputs])
+
+    def save_latex(self, path: StrPath) -> None:
+        """Write a paper's table of AP as a LaTeX ``tabular``, which needs the package booktabs."""
+        self.table().save_latex(path)
 
     def browse(
         self,

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from detmap.comparison.study import Study
     from detmap.reports.layout import Block
+    from detmap.reports.paper import DataSet
     from detmap.viewer.server_routes import Site
 
 
@@ -92,6 +93,12 @@ class Comparison(Reported):
         names = ", ".join(model["name"] for model in self.models)
         return f"<Comparison of {names} {self.signature}>"
 
+    def _scores(self) -> "DataSet":
+        """Return what a paper's table shows."""
+        from detmap.reports import paper
+
+        return paper.of_comparison(self._document)
+
     def _truth(self) -> TruthRows:
         """Return the ground truth as it was scored, which is the same for all models."""
         return next(iter(self._study.runs.values())).aligned.truth
@@ -108,6 +115,16 @@ class Comparison(Reported):
 
     def _blocks(self, *, all_classes: bool) -> "list[Block]":
         """Lay the comparison out. It shows the classes that moved, and so never all."""
-        from detmap.reports import comparison
+        return comparison_blocks(self._document, with_table=all_classes)
 
-        return comparison.blocks(self._document)
+
+def comparison_blocks(document: schema.ComparisonResult, *, with_table: bool) -> "list[Block]":
+    """Lay a comparison out. The long form, which Markdown has, ends with a paper's table."""
+    from detmap.reports import comparison, paper
+    from detmap.reports.layout import Heading
+
+    blocks = comparison.blocks(document)
+    if with_table:
+        blocks.append(Heading(text="All models"))
+        blocks += paper.blocks(paper.on_one_data_set(paper.of_comparison(document)))
+    return blocks

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from detmap.analysis.confusion import Confusion
     from detmap.metrics.false_alarms import FalseAlarmCurve
     from detmap.reports.layout import Block
+    from detmap.reports.paper import DataSet
     from detmap.viewer.server_routes import Site
 
 _ROWS_AT_ONCE = 10_000  # of the outcomes, as Python objects: all at once would take many times their arrays' memory
@@ -358,6 +359,14 @@ class Result(Reported, Plotted):
         from detmap.reports import evaluation
 
         return evaluation.summarize(self._evaluation, self._extras | self._explanation_as_extras())
+
+    def _scores(self) -> "DataSet":
+        """Return what a paper's table shows, under the name of the detections' file."""
+        from detmap.reports import paper
+
+        source = self._evaluation.aligned.detections.source
+        name = paper.UNNAMED if source.traits.from_caller else paper.name_of_file(source.name)
+        return paper.of_results({name: self._summary()})
 
     def _truth(self) -> TruthRows:
         """Return the ground truth as it was scored."""

@@ -125,6 +125,7 @@ class EvaluateKeywords(TypedDict, total=False):
     json: StrPath | None
     csv: StrPath | None
     markdown: StrPath | None
+    latex: StrPath | None
     outcomes: StrPath | None
     save_thresholds: StrPath | None
     plots: StrPath | None
@@ -187,6 +188,7 @@ class CompareKeywords(TypedDict, total=False):
     json: StrPath | None
     csv: StrPath | None
     markdown: StrPath | None
+    latex: StrPath | None
     plots: StrPath | None
     report: StrPath | None
     config: StrPath | None
@@ -343,6 +345,7 @@ class EvaluatorKeywords(TypedDict, total=False):
     json: StrPath | None
     csv: StrPath | None
     markdown: StrPath | None
+    latex: StrPath | None
     outcomes: StrPath | None
     save_thresholds: StrPath | None
     plots: StrPath | None

@@ -318,6 +318,7 @@ class OutputOptions(Record, frozen=True, kw_only=True):
     ] = None
     csv: Annotated[str | None, option(kinds.OUTPUT_FILE, "Write the figures, with a row for each class.")] = None
     markdown: Annotated[str | None, option(kinds.OUTPUT_FILE, "Write the summary as Markdown.")] = None
+    latex: Annotated[str | None, option(kinds.OUTPUT_FILE, "Write a paper's table of AP as LaTeX.")] = None
     outcomes: Annotated[
         str | None, option(kinds.OUTPUT_FILE, "Write a CSV row for each detection and object.", OF_ONE_MODEL)
     ] = None

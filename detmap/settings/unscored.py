@@ -21,6 +21,8 @@ def check_none_needs_scores(options: "Options") -> None:
     names = [name for name in options.operating.__struct_fields__ if getattr(options.operating, name) is not None]
     if options.outputs.save_thresholds:
         names.append("save_thresholds")
+    if options.outputs.latex:
+        names.append("latex")
     if options.rules.max_detections:
         names.append("max_detections")
     if options.rules.interpolation:

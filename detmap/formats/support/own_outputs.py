@@ -15,6 +15,7 @@ _SIGNATURES = (
     rb"name(?:,objects,AP[,\r\n]|\r\n\Z)",  # the table of classes, and what is left of it with no class
     rb'\{\r?\n  "\*": -?\d',  # the thresholds by class
     rb"model,rank,class,metric,",  # the table of compare
+    rb"model,(?:AP|.*,mean AP)[,\r]|\| model \| (?:AP|.* \| mean AP) \|",  # a paper's table, as CSV or Markdown
     rb"kind,row,image_id,image,class,score,outcome,",  # the outcomes
     rb"(?:.*\n){1,6}.*\|detmap:\d",  # a summary, as Markdown or as text, with its signature under the headline
     rb".*: (?:ground truth|detections), read as ",  # the summary of inspect

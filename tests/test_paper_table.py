@@ -1,0 +1,87 @@
+"""A paper's table has the right figures, and users' names stay text in it."""
+
+import csv
+import shutil
+import subprocess
+
+import pytest
+from support import save
+
+import detmap
+from detmap import InputError
+from detmap.reports import latex, paper
+
+HOSTILE = ["[a]_b & 50% #1", r"*\input{x} $y^2$ ~<|>", "=1+1 \"q\" 'r' !`--", "α Ünï ą 模型 🙂\nend"]
+
+
+def truth(n_objects):
+    """One image with a row of large objects."""
+    boxes = [{"id": n + 1, "image_id": 1, "category_id": 1, "bbox": [200 * n, 0, 100, 100]} for n in range(n_objects)]
+    images = [{"id": 1, "width": 1000, "height": 100}]
+    return {"images": images, "categories": [{"id": 1, "name": "thing"}], "annotations": boxes}
+
+
+def model(height, n_found=2):
+    """Detections whose IoU is their height in percent. A height of 72 passes 5 of COCO's 10 thresholds, and 92 9."""
+    return [{"image_id": 1, "category_id": 1, "bbox": [200 * n, 0, 100, height], "score": 0.9} for n in range(n_found)]
+
+
+def compare(models, n_objects=2, **options):
+    return detmap.compare(truth(n_objects), models, resamples=0, quiet=True, **options)
+
+
+def test_percentages_with_the_best_in_bold(tmp_path):
+    comparison = compare({"base": model(72), "ours": model(92)}, latex=tmp_path / "table.tex")
+    lines = (tmp_path / "table.tex").read_text().splitlines()
+    assert r"ours & \textbf{90.0} & \textbf{100.0} & \textbf{100.0} & -- & -- & \textbf{90.0} \\" in lines
+    assert r"base & 50.0 & \textbf{100.0} & 0.0 & -- & -- & 50.0 \\" in lines
+    assert "| base | 50.0 | **100.0** | 0.0 | - | - | 50.0 |" in comparison.to_markdown()
+    assert "<b>90.0</b>" in comparison.table()._repr_html_()
+    comparison.table().save_csv(tmp_path / "table.csv")
+    assert (tmp_path / "table.csv").read_text().splitlines() == [
+        "model,AP,AP50,AP75,AP_small,AP_medium,AP_large",
+        "ours,90.0,100.0,100.0,,,90.0",
+        "base,50.0,100.0,0.0,,,50.0",
+    ]
+
+
+def test_one_result_has_the_columns_of_its_protocol_and_spares_its_inputs(tmp_path):
+    path = save(tmp_path / "tiny.json", model(72))
+    result = detmap.evaluate(truth(2), path, protocol="voc12", quiet=True)
+    assert result.table().to_dict() == {"tiny": {"AP": 100.0}}
+    assert "textbf" not in result.table().to_latex()
+    with pytest.raises(InputError, match="overwrite"):
+        result.save_latex(path)
+
+
+def test_no_table_without_scores(tmp_path):
+    with pytest.raises(InputError, match="scores"):
+        detmap.evaluate(truth(2), model(72), no_scores=True, json=tmp_path / "a.json", latex=tmp_path / "a.tex")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_deviation_follows_the_mean():
+    document = compare({"base": model(72), "ours": model(92)}).to_dict()
+    document["models"][0]["deviation"] = {"mAP": 0.0123}
+    grid = paper.on_one_data_set(paper.of_comparison(document))
+    assert r"ours & \textbf{90.0 $\pm$ 1.2} & \textbf{100.0} &" in latex.tabular(grid)
+    header, rows = paper.csv_table(grid)
+    assert [row[header.index("AP deviation")] for row in rows] == [1.23, None]
+
+
+def test_names_stay_text(tmp_path):
+    table = compare({name: model(72) for name in HOSTILE}).table()
+    assert r"{[}a{]}\_b \& 50\% \#1 &" in table.to_latex()
+    assert r"{*}\textbackslash{}input\{x\} \$y\textasciicircum{}2\$" in table.to_latex()
+    assert r"| \*\\input{x} \$y^2\$ \~&lt;\|> |" in table.to_markdown()
+    table.save_csv(tmp_path / "table.csv")
+    with open(tmp_path / "table.csv", newline="", encoding="utf-8") as file:
+        assert f"'{HOSTILE[2]}" in [row[0] for row in csv.reader(file)]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles(tmp_path):
+    compare({name: model(72) for name in HOSTILE}).save_latex(tmp_path / "table.tex")
+    save(tmp_path / "a.tex", r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}")
+    run = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], cwd=tmp_path, capture_output=True)
+    assert run.returncode == 0, run.stdout.decode(errors="replace")
