@@ -133,6 +133,19 @@ def test_a_table_that_cannot_be_used_is_refused(tmp_path, text, message):
         detmap.evaluate(*paper_case(), groups=save(tmp_path / "m.csv", text), slice_by="light")
 
 
+def test_values_that_differ_in_case_or_unicode_form_are_one_slice(tmp_path):
+    groups = save(tmp_path / "m.csv", "image,place\n1,Night\n2,night\n3,caf\u00e9\n4,Cafe\u0301\n")
+    result = detmap.evaluate(*paper_case(), groups=groups, slice_by="place")
+    assert sizes(result.slices("place")) == {"Night": 2, "caf\u00e9": 2}
+
+
+def test_ignore_takes_a_value_in_any_case():
+    truth, detections = paper_case()
+    for annotation, pose in zip(truth["annotations"], ["Left", "left", "right", "right"]):
+        annotation["pose"] = pose
+    assert detmap.evaluate(truth, detections, ignore="pose=LEFT").counts["ignored"] == 2
+
+
 def test_an_unknown_or_shared_field_is_refused():
     groups = pa.table({"image": [1, 2, 3], "day": ["mon", "mon", "tue"]})
     with pytest.raises(InputError, match=r"images: .*day.*objects: .*occluded.*groups: .*day"):

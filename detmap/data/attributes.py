@@ -1,6 +1,7 @@
 """What an input says of its objects beside their shapes and classes, such as whether one is occluded."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -86,8 +87,17 @@ class Attributes(Record, frozen=True, kw_only=True):
         return self.replace(columns={field: column for field, column in self.columns.items() if field not in fields})
 
     def names(self, field: str) -> list[tuple[str, ...]]:
-        """Name each row's values of a field, as `value_name` does. A list of tags gives a row several names."""
-        return list(map(_value_names, self.values_of(field)))
+        """Name each row's values of a field, as `value_name` does. A list of tags gives a row several names.
+
+        Names that differ only in letter case or Unicode form are one, and are spelt as where it first occurs.
+        """
+        as_spelt = list(map(_value_names, self.values_of(field)))
+        first_spelling: dict[str, str] = {}
+        respelt = {}
+        for names in dict.fromkeys(as_spelt):
+            spellings = [first_spelling.setdefault(_caseless(name), name) for name in names]
+            respelt[names] = tuple(dict.fromkeys(spellings))
+        return [respelt[names] for names in as_spelt]
 
     def rows_by_name(self, field: str) -> dict[str, Ints]:
         """Return the rows that have each value of a field, by its name, in the order of first use."""
@@ -99,9 +109,9 @@ class Attributes(Record, frozen=True, kw_only=True):
 
     def has_value(self, field: str, value: object) -> Bools:
         """Tell (N,) which rows have a value that a user names. Here 1 is also true, and 0 is also false."""
-        name = value_name(value)
+        name = _caseless(value_name(value))
         wanted = {name, _SAME_MEANING.get(name, name)}
-        return np.array([not wanted.isdisjoint(names) for names in self.names(field)], np.bool_)
+        return np.array([not wanted.isdisjoint(map(_caseless, names)) for names in self.names(field)], np.bool_)
 
     def take(self, rows: Ints) -> Self:
         """Return the attributes of some rows."""
@@ -162,6 +172,11 @@ def value_name(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return str(value)
+
+
+def _caseless(name: str) -> str:
+    """Return a name without its letter case and Unicode form."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _value_names(value: object) -> tuple[str, ...]:
