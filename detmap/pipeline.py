@@ -67,6 +67,10 @@ def score(
 
         evaluation.notices += check_ids_before_map(whole, truth, detections, protocol, refuse=refuse)
     evaluation.notices += diagnose(evaluation, options.rules, whole=whole, refuse=refuse)
+    if options.analysis.class_groups:
+        from detmap.metrics.class_groups import check_class_groups
+
+        evaluation.notices += check_class_groups(evaluation, options.analysis.class_groups)
     return evaluation
 
 

@@ -59,6 +59,7 @@ ANALYSES = [
     "explain",
     "slice_by",
     "groups",
+    "class_groups",
     "interval",
     "resamples",
     "seed",

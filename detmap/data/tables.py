@@ -215,11 +215,13 @@ class Classes(Record, frozen=True, kw_only=True):
         keys: their ids, or their names where the format has no ids.
         names: the name of each id that a class list declares; None without such a list.
         frequency: LVIS's "r", "c" or "f" for each id.
+        supercategory: COCO's name for the group of each id that has one.
     """
 
     keys: list[Id]
     names: dict[Id, str] | None = None
     frequency: dict[Id, str] | None = None
+    supercategory: dict[Id, str] | None = None
 
     @property
     def numbered(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import cast
 
 from detmap.errors import Notice
-from detmap.metrics.schema import ClassRow, NoticeRow, ProtocolRules, SliceMetrics, ThresholdChoice
+from detmap.metrics.schema import ClassGroupRow, ClassRow, NoticeRow, ProtocolRules, SliceMetrics, ThresholdChoice
 from detmap.settings.protocols import Protocol
 
 # Figures by a name that is worked out at run time. An undefined one is None.
@@ -22,6 +22,16 @@ def as_metrics(figures: Figures) -> SliceMetrics:
 def as_class_row(name: str, objects: int, ap: Figures, tally: Mapping[str, object]) -> ClassRow:
     """Return one class's row, with its AP at whichever IoU thresholds were scored."""
     return cast(ClassRow, {"name": name, "objects": objects, **ap, **tally})
+
+
+def with_figures(row: ClassRow, figures: Figures) -> ClassRow:
+    """Return a class's row with more figures at its end."""
+    return cast(ClassRow, {**row, **figures})
+
+
+def as_class_group_row(name: str, classes: list[str], objects: int, metrics: Figures) -> ClassGroupRow:
+    """Return the row of one group of classes, with whichever metrics the protocol has."""
+    return cast(ClassGroupRow, {"name": name, "classes": classes, "objects": objects, **metrics})
 
 
 def unreachable() -> ThresholdChoice:

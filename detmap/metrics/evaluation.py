@@ -13,8 +13,9 @@ from detmap.engine.matching import Matches
 from detmap.engine.pairs import Pairs
 from detmap.errors import InputError, Notice
 from detmap.metrics import operating, unscored
+from detmap.metrics.documents import with_figures
 from detmap.metrics.goals import Goals
-from detmap.metrics.per_class import class_rows
+from detmap.metrics.per_class import class_rows, recall_and_ap_by_size
 from detmap.metrics.ranked import Ranked, class_span, ranked_detections, true_positives_among
 from detmap.metrics.schema import Agreement, ClassRow, Counts, OperatingPoint, TruthCounts
 from detmap.metrics.summary import Aggregator
@@ -212,7 +213,9 @@ class Evaluation:
         if self.protocol.no_scores:
             for row, mean_iou in zip(rows, unscored.mean_iou_by_class(self)):
                 row["mean_iou"] = defined(mean_iou)
-        return rows
+        # These come last, since programs may read the CSV file's earlier columns by position.
+        last_figures = recall_and_ap_by_size(self.ap_table, self.aligned)
+        return [with_figures(row, figures) for row, figures in zip(rows, last_figures)]
 
 
 def count_truth(truth: TruthRows, ignored: Bools) -> TruthCounts:

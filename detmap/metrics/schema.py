@@ -182,7 +182,7 @@ class OperatingPoint(Tally):
 
 
 class ClassRow(Tally):
-    """One class: its AP over all IoU thresholds and at each, and its outcomes at the operating point."""
+    """One class: its AP overall, at each IoU threshold and by size, its AR, and its outcomes at the operating point."""
 
     name: str
     objects: int
@@ -200,7 +200,19 @@ class ClassRow(Tally):
     AP85: Usual[float | None]
     AP90: Usual[float | None]
     AP95: Usual[float | None]
+    AR: Usual[float | None]
+    AP_small: Usual[float | None]
+    AP_medium: Usual[float | None]
+    AP_large: Usual[float | None]
     mean_iou: NotRequired[float | None]  # of the true positives, where there are no scores
+
+
+class ClassGroupRow(Metrics):
+    """The summary metrics of one group of classes. `classes` are those that have objects, which the means are over."""
+
+    name: str
+    classes: list[str]
+    objects: int
 
 
 class Agreement(TypedDict):
@@ -430,6 +442,7 @@ class Extras(TypedDict, total=False):
     worst_images: list[WorstImage]
     label_mistakes: list[LabelMistake]
     agreement: Agreement
+    class_groups: list[ClassGroupRow]
     intervals: Intervals
     gates: list[GateRow]
 

@@ -41,6 +41,7 @@ def blocks(result: Summary, *, all_classes: bool = False) -> list[Block]:
     parts += _interval_blocks(result)
     parts += _size_blocks(result)
     parts += _cap_blocks(result)
+    parts += _class_group_blocks(result)
     parts += _operating_point_blocks(result)
     parts += _image_level_blocks(result)
     parts += _class_blocks(result, all_classes=all_classes)
@@ -123,6 +124,19 @@ def _cap_blocks(result: Summary) -> Iterator[Block]:
     if names:
         yield Heading(text="Recall by cap")
         yield _metrics_in_a_line(result, names)
+
+
+def _class_group_blocks(result: Summary) -> Iterator[Block]:
+    """Give the headline's metrics and the mAP by size for each group of classes, if groups were asked for."""
+    groups = result.get("class_groups")
+    if not groups:
+        return
+    metrics = metrics_of_result(result["protocol"], result["metrics"])
+    by_size = [metric.name for metric in metrics if metric.group == "size" and metric.measure == "mAP"]
+    columns = ["objects", *headline_metrics(result["protocol"], result["metrics"]), *by_size]
+    rows = [[group["name"], figure(len(group["classes"])), *figure_cells(group, columns)] for group in groups]
+    yield Heading(text="By group of classes")
+    yield Table(header=["group", "classes", *columns], rows=rows)
 
 
 def _operating_point_blocks(result: Summary) -> Iterator[Block]:

@@ -39,6 +39,7 @@ class Result(Reported, Plotted):
 
     Attributes:
         metrics: ``mAP``, ``mAP50``, ..., and as the protocol has them ``mAP_small``, ``mAR100``, ...
+        class_groups: for each group of ``class_groups``, its ``name``, ``classes``, ``objects`` and metrics.
         signature: every setting that affects them, in one line.
         protocol: the same settings in full.
         notices: what was assumed, or why the score may mislead.
@@ -57,6 +58,11 @@ class Result(Reported, Plotted):
 
             evaluation.notices += Deployment(evaluation, self._goals()).notices()
         self.notices = list(evaluation.notices)
+        self.class_groups: list[schema.ClassGroupRow] = []
+        if options.analysis.class_groups:
+            from detmap.metrics.class_groups import measure_class_groups
+
+            self.class_groups = measure_class_groups(evaluation, options.analysis.class_groups)
         self.protocol = evaluation.protocol
         self.signature = evaluation.protocol.signature()
         if options.analysis.has_slices and not evaluation.aligned.truth.source.partial:  # else a field may yet come
@@ -99,6 +105,7 @@ class Result(Reported, Plotted):
         figures = dict(documents.by_name(self.metrics))
         if self.protocol.no_scores:
             figures |= {name: documents.by_name(self.operating_point)[name] for name in unscored.FIGURES}
+        figures |= {f"mAP/{row['name']}": row["mAP"] for row in self.class_groups}
         if per_class:
             figures |= {f"AP/{row['name']}": row["AP"] for row in self.per_class}
         return {prefix + name: value for name, value in figures.items() if value is not None}
@@ -342,6 +349,8 @@ class Result(Reported, Plotted):
             extras["confusion"] = self.confusion().to_dict()
         if self.agreement is not None:
             extras["agreement"] = self.agreement
+        if wanted.class_groups:
+            extras["class_groups"] = self.class_groups
         if wanted.interval:
             extras["intervals"] = self.intervals()
         if self.gates:

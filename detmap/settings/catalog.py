@@ -101,6 +101,8 @@ def parse_options(keywords: Mapping[str, object], entry_point: str = "evaluate")
     options = Options().with_values(**stored | checked)
     if options.rules.no_scores:
         check_none_needs_scores(options)
+    if options.rules.class_agnostic and options.analysis.class_groups:
+        raise InputError("--class-groups: under --class-agnostic all classes are one. Leave out one of the two.")
     return options
 
 

@@ -69,6 +69,7 @@ OnlyImagesValue = StrPath | Iterable[int | str]
 ScoreValue = float | StrPath | Mapping[str, float] | Mapping[int, float] | Mapping[int | str, float]
 SliceByValue = str | Iterable[str]
 GroupsValue = StrPath | Mapping[str, Iterable[int | str]] | DataFrame
+ClassGroupsValue = StrPath | Mapping[str, Iterable[int | str]] | Mapping[int, str]
 MaxDropValue = str | Iterable[str] | Mapping[str, float]
 
 
@@ -117,6 +118,7 @@ class EvaluateKeywords(TypedDict, total=False):
     explain: bool | None
     slice_by: SliceByValue | None
     groups: GroupsValue | None
+    class_groups: ClassGroupsValue | None
     interval: bool | None
     resamples: int | None
     seed: int | None
@@ -179,6 +181,7 @@ class CompareKeywords(TypedDict, total=False):
     max_fp_per_image: float | None
     slice_by: SliceByValue | None
     groups: GroupsValue | None
+    class_groups: ClassGroupsValue | None
     resamples: int | None
     seed: int | None
     baseline: StrPath | None
@@ -337,6 +340,7 @@ class EvaluatorKeywords(TypedDict, total=False):
     explain: bool | None
     slice_by: SliceByValue | None
     groups: GroupsValue | None
+    class_groups: ClassGroupsValue | None
     interval: bool | None
     resamples: int | None
     seed: int | None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from detmap._base import limits
 from detmap._base.records import Record
 from detmap.data.boxes import BOX_FORMATS, check_box_format
-from detmap.settings import narrowing, parsing, score
+from detmap.settings import class_groups, narrowing, parsing, score
 from detmap.settings.class_map import is_written_out, parse_class_map
 
 
@@ -96,6 +96,12 @@ CLASS_MAP = Kind(
     accepts="StrPath | Mapping[str, int | str | None] | Mapping[int, int | str | None]",
     metavar="MAP",
     is_path=_names_a_map_file,
+)
+CLASS_GROUPS = Kind(
+    parse=class_groups.parse_class_groups,
+    accepts="StrPath | Mapping[str, Iterable[int | str]] | Mapping[int, str]",
+    metavar="supercategory|FILE",
+    is_path=class_groups.names_a_file,
 )
 
 _FILE_OR_VALUES = FILE.replace(parse=parsing.path_or_values)

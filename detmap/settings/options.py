@@ -11,6 +11,7 @@ from detmap._base.records import Record
 from detmap.data.geometry import GEOMETRIES, GEOMETRY_ALIASES
 from detmap.errors import InputError
 from detmap.settings import kinds
+from detmap.settings.class_groups import ClassGroups
 from detmap.settings.class_map import ClassMap
 from detmap.settings.parsing import ColumnRoles, Limits, PathOrValues
 from detmap.settings.protocols import INTERPOLATIONS, PROTOCOLS, AreaRange, Point, Protocol
@@ -263,6 +264,10 @@ class AnalysisOptions(Record, frozen=True, kw_only=True):
     groups: Annotated[
         object,  # a path, a mapping or a data frame, until it is read
         option(kinds.GROUPS, "A CSV or Parquet table of facts about each image, to slice by."),
+    ] = None
+    class_groups: Annotated[
+        ClassGroups | None,
+        option(kinds.CLASS_GROUPS, "Add the metrics of groups of classes: COCO's own, or from a JSON or CSV file."),
     ] = None
     interval: Annotated[bool, option(kinds.SWITCH, "Add a 95% interval to each metric.", OF_ONE_MODEL)] = False
 

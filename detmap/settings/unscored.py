@@ -23,6 +23,8 @@ def check_none_needs_scores(options: "Options") -> None:
         names.append("save_thresholds")
     if options.outputs.latex:
         names.append("latex")
+    if options.analysis.class_groups:
+        names.append("class_groups")
     if options.rules.max_detections:
         names.append("max_detections")
     if options.rules.interpolation:

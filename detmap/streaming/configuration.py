@@ -70,6 +70,8 @@ def configure(
     options = parse_options({**keywords, "protocol": protocol}, "Evaluator")
     if not has_truth:
         _refuse_options_of_a_truth_file(keywords)
+        if options.analysis.class_groups and options.analysis.class_groups.classes is None:
+            raise InputError("--class-groups: targets have no supercategory. Give COCO JSON as truth=, or a dict.")
     predictions_format, targets_format = _box_formats(box_format, options.reading, has_truth=has_truth)
     source = loading.truth_source(truth, options.rules) if has_truth else None
     pipeline.check_outputs(options, [source])

@@ -90,7 +90,12 @@ def map_table(rows: Rows, class_map: ClassMap) -> MappedTable:
 
     names = (classes.names or {}) | {key: name for name, key in key_of_new_name.items()}
     kept_names = {key: names.get(key, str(key)) for key in kept} if names else None
-    mapped = Classes(keys=kept, names=kept_names, frequency=_frequencies(classes, new_keys, targets))
+    mapped = Classes(
+        keys=kept,
+        names=kept_names,
+        frequency=_frequencies(classes, new_keys, targets),
+        supercategory=_supercategories(classes, new_keys),
+    )
     return MappedTable(classes=mapped, moved=positions(new_keys, kept))
 
 
@@ -148,6 +153,17 @@ def _frequencies(classes: Classes, new_keys: list[Id | None], targets: dict[int,
         else:
             own[key] = letter
     return inherited | own
+
+
+def _supercategories(classes: Classes, new_keys: list[Id | None]) -> dict[Id, str] | None:
+    """Give each class after a map the supercategory that all its members share. One that mixes several has none."""
+    if not classes.supercategory:
+        return None
+    of_members: dict[Id, set[str]] = {}
+    for key, new_key in zip(classes.keys, new_keys):
+        if new_key is not None and key in classes.supercategory:
+            of_members.setdefault(new_key, set()).add(classes.supercategory[key])
+    return {key: names.pop() for key, names in of_members.items() if len(names) == 1}
 
 
 def relabel(rows: Side, table: MappedTable) -> Side:

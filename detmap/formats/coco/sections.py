@@ -38,6 +38,7 @@ class _Category(msgspec.Struct, gc=False):
 
     id: AnyId
     name: str | int | None = None
+    supercategory: object = None
     frequency: object = None
 
 
@@ -61,7 +62,7 @@ def with_sections(columns: Columns, sections: Sections, request: Request) -> Col
         names = _class_names(path, categories)
         if request.rules.class_agnostic and ONLY_CLASS in columns.label.others:  # some records have no category_id
             names.setdefault(ONLY_CLASS, ONLY_CLASS)
-        columns = columns.with_names(names)
+        columns = columns.with_names(names).replace(supercategories=_supercategories(categories))
 
     if request.is_truth and images and any(image.neg_category_ids is not None for image in images):
         columns = columns.replace(federated=_federated_labels(images, categories or []))
@@ -143,6 +144,16 @@ def _class_names(path: str, categories: list[_Category]) -> dict[Id, str]:
         if names.setdefault(key, name) != name:
             raise InputError(f"{path}: category id {key} is both {names[key]!r} and {name!r}. Give each its own.")
     return names
+
+
+def _supercategories(categories: list[_Category]) -> dict[Id, str]:
+    """Return the supercategory of each category that names one. Some tools write "none" where there is none."""
+    supercategories = {}
+    for category in categories:
+        name = str(category.supercategory).strip()
+        if isinstance(category.supercategory, str | int) and name.lower() not in ("", "none"):
+            supercategories[clean_label(category.id)] = name
+    return supercategories
 
 
 def _federated_labels(images: list[_Image], categories: list[_Category]) -> FederatedLabels:

@@ -54,6 +54,7 @@ class Columns(Record, frozen=True, kw_only=True):
             a row on an image that it lacks is refused.
         declared_classes: classes that exist whether or not a row has them.
         class_names: the name of each class id, if a list declares them.
+        supercategories: the name of the group of each class id that has one.
         federated: what is known of the classes that an image has no objects of.
     """
 
@@ -71,6 +72,7 @@ class Columns(Record, frozen=True, kw_only=True):
     listed_images: Images | None = None
     declared_classes: Collection[Id] = ()
     class_names: dict[Id, str] | None = None
+    supercategories: dict[Id, str] | None = None
     federated: FederatedLabels | None = None
 
     def encode_labels(self) -> tuple[Ints, list[Id]]:
@@ -113,6 +115,8 @@ def to_rows(columns: Columns, request: Request) -> Rows:
         rows = rows.with_more_classes(columns.declared_classes)
     if columns.class_names is not None:
         rows = rows.with_names(columns.class_names, columns.source.names_from)
+    if columns.supercategories:
+        rows = rows.replace(classes=rows.classes.replace(supercategory=columns.supercategories))
     if columns.federated is not None:
         rows = _with_federated_labels(rows, columns.federated)
     return rows
