@@ -43,7 +43,7 @@ def test_a_result_of_evaluate(options):
 
 def test_a_result_with_every_option_has_every_key():
     options = {"explain": True, "interval": True, "resamples": 5, "fail_under": {"mAP": 0}}
-    result = detmap.evaluate(MODEL_A, MODEL_A, truth_score=0.5, **options)
+    result = detmap.evaluate(MODEL_A, MODEL_A, truth_score=0.5, class_groups={"first": [1]}, **options)
     assert_fits(result.to_dict(), schema.EvaluationResult)
     assert result.to_dict().keys() == schema.EvaluationResult.__annotations__.keys()
     assert result.to_dict()["protocol"].keys() == schema.ProtocolRules.__annotations__.keys()
