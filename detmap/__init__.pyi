@@ -11,6 +11,10 @@ from .errors import Notice as Notice
 from .result import Comparison as Comparison
 from .result import Result as Result
 from .result.paper_table import PaperTable as PaperTable
+from .result.reopened import LoadedComparison as LoadedComparison
+from .result.reopened import LoadedResult as LoadedResult
+from .result.reopened import load as load
+from .result.tabulating import table as table
 from .sides import Detections as Detections
 from .sides import GroundTruth as GroundTruth
 from .streaming.evaluator import Evaluator as Evaluator

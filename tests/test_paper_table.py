@@ -85,3 +85,37 @@ def test_latex_compiles(tmp_path):
     save(tmp_path / "a.tex", r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}")
     run = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stdout.decode(errors="replace")
+
+
+def evaluate(detections, n_objects=2, **options):
+    return detmap.evaluate(truth(n_objects), detections, quiet=True, **options)
+
+
+def test_mean_over_data_sets(tmp_path):
+    first = compare({"base": model(72), "ours": model(92)})
+    evaluate(model(72, 3), 3, json=tmp_path / "ours.json")
+    table = detmap.table({"a": first, "b": {"base": evaluate(model(52, 3), 3), "ours": tmp_path / "ours.json"}})
+    figures = {name: [row["a AP"], row["b AP"], row["mean AP"]] for name, row in table.to_dict().items()}
+    assert figures == {"ours": [90, 50, 70], "base": [50, 10, 30]}
+    assert table.to_dict()["ours"]["mean AP_small"] is None
+    with pytest.raises(InputError, match="overwrite"):
+        table.save_csv(tmp_path / "ours.json")
+
+
+def test_plain_results_are_models_or_data_sets_by_their_ground_truth():
+    assert list(detmap.table({"a": evaluate(model(72)), "b": evaluate(model(92))}).to_dict()) == ["a", "b"]
+    table = detmap.table({"a": evaluate(model(72)), "b": evaluate(model(92, 3), 3)})
+    assert table.to_dict()["model"]["mean AP"] == 70
+
+
+def test_nothing_is_averaged_or_ranked_in_silence():
+    both = compare({"base": model(72), "ours": model(92)})
+    ours = evaluate(model(92))
+    with pytest.raises(InputError, match=r"data set .b. has no result for .base."):
+        detmap.table({"a": both, "b": {"ours": ours}})
+    with pytest.raises(InputError, match="other ground truth"):
+        detmap.table({"a": {"ours": ours, "base": evaluate(model(72), 3)}})
+    with pytest.raises(InputError, match="other settings"):
+        detmap.table({"ours": ours, "base": evaluate(model(72), protocol="voc12")})
+    with pytest.warns(detmap.DetmapWarning, match="different kinds of AP"):
+        detmap.table({"a": both, "b": compare({"base": model(72), "ours": model(92)}, protocol="voc12")})

@@ -19,6 +19,7 @@ from detmap.metrics import Evaluation
 from detmap.metrics.counts import OutcomeCounts
 from detmap.metrics.digests import PARTS, Digests
 from detmap.metrics.schema import ClassRow, MissRate, OperatingPoint, SavedResult, Slice
+from detmap.settings.protocols import Protocol
 
 _RULES_OF_ONE_MODEL = ("detections_class_map",)  # they say how to read one model, and ask no other question
 _RULES_IN_MESSAGE = 4  # another protocol differs in a dozen, and the signatures that follow say which it is
@@ -68,6 +69,24 @@ class Saved(Record, frozen=True, kw_only=True):
                 "Evaluate the baseline on this one."
             )
 
+    def check_beside(self, other: "Saved") -> None:
+        """Refuse a result that was scored by other rules than another saved one, or on other ground truth."""
+        defaults = Protocol(name=str(self.protocol["name"])).to_dict()  # for the rules that an earlier release lacks
+        ours = defaults | self.protocol
+        theirs = defaults | other.protocol
+        differing = [rule for rule in ours if ours[rule] != theirs.get(rule) and rule not in _RULES_OF_ONE_MODEL]
+        if differing:
+            raise InputError(
+                f"{self.origin}: it was scored with other settings than {other.origin} "
+                f"({', '.join(differing[:_RULES_IN_MESSAGE])}). Evaluate both with the same options."
+            )
+        changed = self._changed_in_truth(other.digests)
+        if changed:
+            raise InputError(
+                f"{self.origin}: it was scored on other ground truth than {other.origin}: {changed} differ. "
+                "Evaluate both on the same."
+            )
+
     def blind_spots(self, evaluation: Evaluation) -> list[Notice]:
         """Say what a result without `ground_truth_parts` cannot show of its ground truth, where that is scored."""
         if self.digests.parts:
@@ -110,7 +129,7 @@ def is_saved(path: str) -> bool:
 def load(source: str | Mapping[str, object], origin: str) -> Saved:
     """Read a saved result from its path, or from its dict. `origin` is what to call it in a message."""
     try:
-        result = _check_schema(_read_content(source, origin), origin)
+        result = _check_schema(read_content(source, origin), origin)
     except msgspec.DecodeError as error:
         raise InputError(f"{origin}: this is not a result of detmap evaluate --json ({error}). Write one.") from None
     notices = [Notice(row["code"], row["message"]) for row in result.get("notices", [])]
@@ -122,7 +141,7 @@ def load(source: str | Mapping[str, object], origin: str) -> Saved:
         digests=Digests(objects=result["ground_truth"], parts=result.get("ground_truth_parts", {})),
         metrics=result["metrics"],
         per_class=result["per_class"],
-        operating_point=_with_macro_rates(result["operating_point"], result["per_class"]),
+        operating_point=with_macro_rates(result["operating_point"], result["per_class"]),
         miss_rate=result.get("miss_rate"),
         slices=result.get("slices", {}),
         notices=notices,
@@ -130,7 +149,7 @@ def load(source: str | Mapping[str, object], origin: str) -> Saved:
     )
 
 
-def _read_content(source: str | Mapping[str, object], origin: str) -> Mapping[str, object]:
+def read_content(source: str | Mapping[str, object], origin: str) -> Mapping[str, object]:
     """Return the JSON object in a file, or the one that is given."""
     if not isinstance(source, str):
         return source
@@ -138,16 +157,25 @@ def _read_content(source: str | Mapping[str, object], origin: str) -> Mapping[st
         return msgspec.json.decode(read_text(source), type=dict[str, object])
 
 
-def _check_schema(content: Mapping[str, object], origin: str) -> SavedResult:
-    """Check that a JSON object is a result in this release's format, and return the keys that are read back."""
+def check_format(content: Mapping[str, object], origin: str) -> None:
+    """Refuse a result in another format than this release's."""
     if content.get("format") != JSON_FORMAT:
         raise InputError(f"{origin}: its format is {content.get('format')!r}, not {JSON_FORMAT}. Upgrade detmap.")
+
+
+def _check_schema(content: Mapping[str, object], origin: str) -> SavedResult:
+    """Check that a JSON object is a result in this release's format, and return the keys that are read back."""
+    check_format(content, origin)
+    if "models" in content:
+        raise InputError(
+            f"{origin}: this is a comparison, not a result of detmap evaluate --json. Save the one model's own result."
+        )
     result = msgspec.convert(content, SavedResult)
     result["per_class"] = cast(list[ClassRow], content["per_class"])  # converting drops keys such as AP42
     return result
 
 
-def _with_macro_rates(point: OperatingPoint, per_class: list[ClassRow]) -> OperatingPoint:
+def with_macro_rates(point: OperatingPoint, per_class: list[ClassRow]) -> OperatingPoint:
     """Add the means over the classes to the operating point of a result that is older than they are."""
     if "macro" in point:
         return point

@@ -32,6 +32,22 @@ class Gate(NamedTuple):
     failed_for: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
 
+    @classmethod
+    def from_row(cls, row: GateRow) -> "Gate":
+        """Read an outcome back from a JSON result, which may be older than its last keys."""
+        return cls(
+            option=row["option"],
+            model=row["model"],
+            metric=row["metric"],
+            limit=row["limit"],
+            value=row["value"],
+            passed=row["passed"],
+            message=row["message"],
+            held_score=row.get("held_score"),
+            failed_for=tuple(row.get("failed_for", ())),
+            left_out=tuple(row.get("left_out", ())),
+        )
+
     def to_row(self) -> GateRow:
         """Return the outcome as a JSON result holds it."""
         return GateRow(

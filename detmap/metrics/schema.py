@@ -575,7 +575,7 @@ class ModelRow(TypedDict):
     rank: int
     verdict: Verdict
     alike: bool
-    inputs: ModelInputs
+    inputs: Usual[ModelInputs]
     metrics: Metrics
     change: dict[str, Change]
     per_class: list[ClassChange]
@@ -603,7 +603,7 @@ class ComparisonResult(TypedDict):
     format: int
     signature: str
     protocol: ProtocolRules
-    inputs: TruthInputs
+    inputs: Usual[TruthInputs]
     counts: TruthCounts
     baseline: str
     bootstrap: PairedResampling | None

@@ -45,7 +45,8 @@ def blocks(result: ComparisonResult) -> list[Block]:
         describe_data(result["counts"]),
     ]
     parts += narrowing_lines(result["protocol"])
-    parts += _reading_lines(result)
+    if "inputs" in result:  # 0.1.0 did not save them
+        parts += _reading_lines(result)
     parts += ranking_blocks(result)
     for model in others:
         parts += _model_blocks(result, model)

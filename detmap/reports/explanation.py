@@ -20,7 +20,8 @@ def blocks(result: Summary) -> Iterator[Block]:
     yield Heading(text="Findings")
     for number, finding in enumerate(findings(result), start=1):
         yield f"{number}. {finding}"
-    yield from operating_error_blocks(result)
+    if "operating_errors" in result:  # 0.1.0 did not save them
+        yield from operating_error_blocks(result)
     yield from threshold_blocks(result)
     yield from _error_blocks(result)
     yield from confusion_blocks(result)

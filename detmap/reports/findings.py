@@ -51,6 +51,8 @@ def kinds_by_frequency(result: Summary) -> list[OperatingErrorKind]:
 
 def commonest_error(result: Summary) -> str | None:
     """Name the commonest kind of error at the operating point, if the model reports anything and errs there."""
+    if "operating_errors" not in result:  # 0.1.0 did not save them
+        return None
     point = result["operating_point"]
     kind = kinds_by_frequency(result)[0]
     error = result["operating_errors"][kind]

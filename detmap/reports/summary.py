@@ -59,8 +59,9 @@ def _opening_blocks(result: Summary) -> Iterator[Block]:
     yield result["signature"]
     yield describe_data(result["counts"], result["counts"]["detections"])
     yield from narrowing_lines(protocol)
-    yield f"Ground truth: {describe_reading(result['inputs']['truth'])}"
-    yield f"Detections: {describe_reading(result['inputs']['detections'])}"
+    if "inputs" in result:  # 0.1.0 did not save them
+        yield f"Ground truth: {describe_reading(result['inputs']['truth'])}"
+        yield f"Detections: {describe_reading(result['inputs']['detections'])}"
 
     other_geometry = result["also_holds"]
     if other_geometry:

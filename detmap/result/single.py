@@ -102,13 +102,8 @@ class Result(Reported, Plotted):
 
     def flat(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
         """Return the defined metrics as plain floats, for TensorBoard, W&B or MLflow."""
-        figures = dict(documents.by_name(self.metrics))
-        if self.protocol.no_scores:
-            figures |= {name: documents.by_name(self.operating_point)[name] for name in unscored.FIGURES}
-        figures |= {f"mAP/{row['name']}": row["mAP"] for row in self.class_groups}
-        if per_class:
-            figures |= {f"AP/{row['name']}": row["AP"] for row in self.per_class}
-        return {prefix + name: value for name, value in figures.items() if value is not None}
+        unscored_point = self.operating_point if self.protocol.no_scores else None
+        return flat_figures(self.metrics, unscored_point, self.per_class if per_class else [], prefix)
 
     def intervals(self, resamples: int | None = None, seed: int | None = None) -> schema.Intervals:
         """Estimate a 95% interval for each metric, by a bootstrap over images. The defaults are the run's options."""
@@ -396,6 +391,17 @@ class Result(Reported, Plotted):
         from detmap.reports import summary
 
         return summary.blocks(self._summary(), all_classes=all_classes)
+
+
+def flat_figures(
+    metrics: schema.Metrics, unscored_point: schema.OperatingPoint | None, classes: list[schema.ClassRow], prefix: str
+) -> dict[str, float]:
+    """Name the defined metrics and the AP of some classes. Without scores, the operating point's figures join them."""
+    figures = dict(documents.by_name(metrics))
+    if unscored_point is not None:
+        figures |= {name: documents.by_name(unscored_point)[name] for name in unscored.FIGURES}
+    figures |= {f"AP/{row['name']}": row["AP"] for row in classes}
+    return {prefix + name: value for name, value in figures.items() if value is not None}
 
 
 def _rows_of(columns: Mapping[str, Array]) -> Iterator[tuple[object, ...]]:
