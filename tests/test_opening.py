@@ -51,6 +51,12 @@ def outputs(tmp_path_factory):
     return folder
 
 
+@pytest.mark.parametrize("length", range(1, 81, 4))
+def test_the_summary_of_inspect_is_known_wherever_its_first_line_wraps(tmp_path, length):
+    truth = save(tmp_path / ("x" * length) / "truth.json", TRUTH)
+    assert own_outputs.is_output(command("inspect", truth).stdout.encode())
+
+
 def scatter(outputs, root):
     """Copy the outputs into a folder and into each one below it."""
     for folder in [root, *(path for path in root.rglob("*") if path.is_dir())]:
