@@ -17,6 +17,7 @@ from detmap.errors import Notice
 from detmap.metrics import Evaluation
 from detmap.metrics.bootstrap import draw_images
 from detmap.metrics.counts import OutcomeCounts
+from detmap.metrics.rare_classes import widened
 from detmap.metrics.resampling import Resampler
 from detmap.metrics.schema import ModelRow, Slice, SliceChange
 
@@ -111,10 +112,11 @@ class SliceMeter:
                 counts[model][number] = own.tp @ weights, own.fp @ weights, own.fn @ weights
 
         draws = {}
-        for model in parts:
+        for model, part in parts.items():
             tp, fp, fn = counts[model].T
             outcomes = OutcomeCounts(tp=tp, fp=fp, fn=fn)
-            draws[model] = {"mAP": mean_aps[model], "recall": outcomes.recall, "precision": outcomes.precision}
+            draws[model] = widened(part.evaluation, {"mAP": mean_aps[model]})
+            draws[model] |= {"recall": outcomes.recall, "precision": outcomes.precision}
         return draws
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from detmap._base.arrays import Floats, Ints, distinct
+from detmap._base.arrays import Floats
 from detmap.comparison import significance
 from detmap.comparison.saved import Saved
 from detmap.metrics import Evaluation
 from detmap.metrics.bootstrap import Draws, interval
+from detmap.metrics.rare_classes import count_images_by_class
 from detmap.metrics.schema import Change, ClassChange, ModelRow
 
 CORRECTION = "Holm: each metric over the models, and the classes' AP over all classes and models"
@@ -30,7 +29,7 @@ class ChangeMeter:
         self._draws = draws
         self._baseline = baseline
         self._first = first
-        self._images_by_class = _count_images_by_class(first)
+        self._images_by_class = count_images_by_class(first)
 
     def of_metrics(self, name: str) -> dict[str, Change]:
         """Return a model's change in each summary metric."""
@@ -99,15 +98,6 @@ def judge(rows: Sequence[ModelRow], baseline: str) -> None:
             else:
                 change["verdict"] = significance.verdict(change, alike=row["alike"])
         row["verdict"] = row["change"]["mAP"]["verdict"]
-
-
-def _count_images_by_class(evaluation: Evaluation) -> Ints:
-    """Count the images that have an object of each class, as only those can move its recall."""
-    truth = evaluation.aligned.truth
-    counted = evaluation.matches.objects.counted()
-    n_classes = np.int64(len(truth.classes.keys))
-    cells = distinct(truth.image[counted] * n_classes + truth.label[counted])
-    return np.bincount(cells % n_classes, minlength=n_classes)
 
 
 def measure_change(*, value: float | None, baseline_value: float | None, draws: Floats | None, n_images: int) -> Change:

@@ -8,7 +8,7 @@ from detmap.analysis.members import Slicer
 from detmap.comparison import by_slice, changes, differences, fairness, significance
 from detmap.comparison.saved import Saved
 from detmap.errors import Notice
-from detmap.metrics import Evaluation
+from detmap.metrics import Evaluation, rare_classes
 from detmap.metrics.bootstrap import LEVEL, Draws, bootstrap
 from detmap.metrics.documents import as_metrics, notice_rows, protocol_rules
 from detmap.metrics.evaluation import count_truth
@@ -111,6 +111,7 @@ class Study:
         if 0 < self._resamples < significance.ENOUGH_DRAWS:
             message = f"{self._resamples} resamples are too few to call most differences. Raise --resamples to 1000."
             notices.append(Notice("few-resamples", message))
+        notices += rare_classes.notices(self._first)
         if self.slicings:
             notices += by_slice.threshold_notices(self._models, self.baseline)
         for name, model in self._models.items():
@@ -149,7 +150,7 @@ class Study:
             per_class=meter.of_classes(name),
         )
         if name in self._draws:
-            row["intervals"] = self._draws[name].intervals()
+            row["intervals"] = self._draws[name].intervals(self._models[name].metrics)
         if run is not None:
             row["operating_point"] = run.operating_point
             if name != self.baseline and self.baseline in self.runs:

@@ -1,6 +1,6 @@
 """A seeded, paired bootstrap over images: every model is scored on the same draws."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from detmap._base import parallel
 from detmap._base.arrays import Floats, Ints, defined
 from detmap._base.records import Record
 from detmap.metrics.evaluation import Evaluation
+from detmap.metrics.rare_classes import widened
 from detmap.metrics.resampling import Resampler
 from detmap.metrics.schema import Interval, Intervals
 from detmap.metrics.unscored import FIGURES, RateResampler
@@ -20,16 +21,16 @@ class Draws(Record, frozen=True, kw_only=True):
     """One model's figures on B draws. A figure is NaN where a draw leaves it undefined.
 
     Attributes:
-        metrics: (B,) for each summary metric, by its name.
+        metrics: (B,) for each summary metric, by its name. They are `widened`, so some may lie outside 0 to 1.
         class_ap: (B, K) each class's AP.
     """
 
     metrics: dict[str, Floats]
     class_ap: Floats
 
-    def intervals(self) -> dict[str, Interval]:
-        """Return the interval of each summary metric."""
-        return {name: interval(values) for name, values in self.metrics.items()}
+    def intervals(self, estimates: Mapping[str, float | None]) -> dict[str, Interval]:
+        """Return the interval of each summary metric, given its value on the images as they are."""
+        return {name: centred_interval(values, estimates[name]) for name, values in self.metrics.items()}
 
 
 def bootstrap(evaluations: Sequence[Evaluation], resamples: int, seed: int) -> list[Draws]:
@@ -50,7 +51,9 @@ def bootstrap(evaluations: Sequence[Evaluation], resamples: int, seed: int) -> l
     threads = 1 if len(truth) < _OBJECTS_FOR_THREADS else None
     with parallel.using(threads):
         parallel.thread_map(score_draw, range(resamples), "resampling")
-    return all_draws
+    return [
+        draws.replace(metrics=widened(evaluation, draws.metrics)) for evaluation, draws in zip(evaluations, all_draws)
+    ]
 
 
 def interval(values: Floats) -> Interval:
@@ -62,12 +65,24 @@ def interval(values: Floats) -> Interval:
     return Interval(low=defined(low), high=defined(high))
 
 
+def centred_interval(values: Floats, estimate: float | None) -> Interval:
+    """Return the interval of one model's metric, from draws that are moved so that their median is the estimate.
+
+    A draw has fewer different objects than the sample, and AP runs high on few. So the draws lie too high as they
+    come. A difference between two models needs no such move, as both lie too high.
+    """
+    values = values[~np.isnan(values)]
+    if estimate is None or not len(values):
+        return Interval(low=None, high=None)
+    return interval(np.clip(values - np.median(values) + estimate, 0, 1))
+
+
 def intervals(evaluation: Evaluation, resamples: int, seed: int) -> Intervals:
     """Return the interval of each of one model's metrics."""
     if evaluation.protocol.no_scores:
         return Intervals(level=LEVEL, resamples=resamples, seed=seed, metrics=_of_rates(evaluation, resamples, seed))
     (draws,) = bootstrap([evaluation], resamples, seed)
-    return Intervals(level=LEVEL, resamples=resamples, seed=seed, metrics=draws.intervals())
+    return Intervals(level=LEVEL, resamples=resamples, seed=seed, metrics=draws.intervals(evaluation.metrics))
 
 
 def _of_rates(evaluation: Evaluation, resamples: int, seed: int) -> dict[str, Interval]:

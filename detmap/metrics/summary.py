@@ -97,6 +97,7 @@ class Aggregator:
 
     Attributes:
         listed: the metrics that it gives, in the order of a result.
+        classes_by_frequency: (K,) marks for each frequency, or none if there are no metrics by frequency.
     """
 
     def __init__(self, matches: Matches) -> None:
@@ -104,8 +105,8 @@ class Aggregator:
         self._protocol = matches.aligned.protocol
         self._sizes_are_known = matches.aligned.sized
         self._lower_caps = _LowerCaps(matches)
-        self._classes_by_frequency = _classes_by_frequency(matches)
-        self.listed = metrics_of_protocol(self._protocol, by_frequency=bool(self._classes_by_frequency))
+        self.classes_by_frequency = _classes_by_frequency(matches)
+        self.listed = metrics_of_protocol(self._protocol, by_frequency=bool(self.classes_by_frequency))
 
     def metrics(self, ap_table: APTable, object_counts: Ints, weights: Ints | None = None) -> dict[str, float]:
         """Return every metric by name. An undefined one is NaN.
@@ -133,7 +134,7 @@ class Aggregator:
                 case "size":
                     return _mean_over_both(table[metric.index], has_objects[metric.index])
                 case "frequency":
-                    return _mean_over_both(table[0], has_objects[0] & self._classes_by_frequency[metric.index])
+                    return _mean_over_both(table[0], has_objects[0] & self.classes_by_frequency[metric.index])
                 case "cap":
                     if metric.index < len(capped_recall):
                         return float(_mean_over_classes(capped_recall[metric.index], has_objects[0]))

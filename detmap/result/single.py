@@ -57,6 +57,10 @@ class Result(Reported, Plotted):
             from detmap.analysis.deployment import Deployment
 
             evaluation.notices += Deployment(evaluation, self._goals()).notices()
+        if options.analysis.interval:
+            from detmap.metrics import rare_classes
+
+            evaluation.notices += rare_classes.notices(evaluation)
         self.notices = list(evaluation.notices)
         self.class_groups: list[schema.ClassGroupRow] = []
         if options.analysis.class_groups:
