@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import TYPE_CHECKING, TypeAlias, Unpack, cast
 
 from detmap import loading, pipeline
 from detmap._base import parallel
@@ -26,10 +26,12 @@ from detmap.sides import Detections, GroundTruth, Loaded
 
 if TYPE_CHECKING:
     from detmap.converting import Conversion
+    from detmap.result.reopened import LoadedResult
 
 TruthLike = StrPath | GroundTruth | SideValue
 DetectionsLike = StrPath | Detections | SideValue
-Model = DetectionsLike | Result  # a model's detections, or a result that stands for them
+# A model's detections, or a result that stands for them.
+Model: TypeAlias = "DetectionsLike | Result | LoadedResult"
 
 
 @listing_its_options

@@ -18,6 +18,7 @@ from detmap.memory.per_image import number_by_position
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import InspectionResult
 from detmap.result import Comparison, Result, save_outputs
+from detmap.result.base import Reported
 from detmap.settings.options import Options
 from detmap.settings.protocols import Protocol
 from detmap.sides import Loaded
@@ -123,8 +124,14 @@ def inspect(path: object, options: Options) -> InspectionResult:
 
 
 def check_outputs(options: Options, inputs: Iterable[object]) -> None:
-    """Refuse outputs that would destroy one of the inputs, which are paths or what was read from them."""
+    """Refuse outputs that would destroy one of the inputs, which are paths, what was read from them, or results."""
     if options.outputs.paths():
         from detmap.reports import targets
 
-        targets.check_outputs(options, [entry.rows if isinstance(entry, Loaded) else entry for entry in inputs])
+        entries: list[object] = []
+        for entry in inputs:
+            if isinstance(entry, Reported):
+                entries += entry._inputs
+            else:
+                entries.append(entry.rows if isinstance(entry, Loaded) else entry)
+        targets.check_outputs(options, entries)

@@ -49,6 +49,8 @@ def test_it_serves_as_a_baseline_and_refuses_what_needs_matches(tmp_path):
     loaded = detmap.load(save(tmp_path / "old.json", OLD["evaluate"]))
     comparison = detmap.compare(TRUTH, {"old": loaded, "new": MODELS[1]}, quiet=True)
     assert comparison.models[0]["change"]["mAP"]["value"] == pytest.approx(0.1631, abs=1e-4)  # as 0.1.0 gave it
+    with pytest.raises(InputError, match="overwrite"):
+        detmap.compare(TRUTH, [loaded, MODELS[1]], json=loaded.path)
     for method in (loaded.outcomes, loaded.plot_pr_curves, loaded.browse):
         with pytest.raises(InputError, match="needs the match table"):
             method()

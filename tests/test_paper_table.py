@@ -81,7 +81,8 @@ def test_names_stay_text(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles(tmp_path):
-    compare({name: model(72) for name in HOSTILE}).save_latex(tmp_path / "table.tex")
+    comparison = compare({name: model(72) for name in HOSTILE})
+    detmap.table({"a_b & c": comparison, "[50%]": comparison}).save_latex(tmp_path / "table.tex")
     save(tmp_path / "a.tex", r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}")
     run = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stdout.decode(errors="replace")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import groupby
 
 from detmap.reports.layout import visible
 from detmap.reports.paper import Cell, Column, Grid, legend
@@ -36,6 +37,8 @@ def tabular(grid: Grid) -> str:
     lines = [f"% {visible(comment)}" for comment in comments]
     lines.append(rf"\begin{{tabular}}{{l{'r' * len(grid.columns)}}}")
     lines.append(r"\toprule")
+    if grid.columns[0].scope:
+        lines += _scope_lines(grid.columns)
     lines.append(_row(["Model", *map(_title, grid.columns)]))
     lines.append(r"\midrule")
     best = grid.best_cells()
@@ -52,12 +55,24 @@ def _row(cells: list[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
+def _scope_lines(columns: list[Column]) -> list[str]:
+    """Write the row of the data sets' names and the mean, and a rule under each that spans its columns."""
+    titles = [""]
+    rules = []
+    first = 2  # LaTeX counts from 1, and the models' names come first
+    for scope, members in groupby(column.scope for column in columns):
+        width = len(list(members))
+        titles.append(rf"\multicolumn{{{width}}}{{c}}{{{escape(scope)}}}")
+        rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
+        first += width
+    return [_row(titles), " ".join(rules)]
+
+
 def _title(column: Column) -> str:
     """Write a column's title, with a subscript as papers have it."""
-    title = f"{escape(column.scope)} AP".strip()
     if column.subscript:
-        title += rf"\textsubscript{{{escape(column.subscript)}}}"
-    return title
+        return rf"AP\textsubscript{{{escape(column.subscript)}}}"
+    return "AP"
 
 
 def _figure(cell: Cell, *, bold: bool) -> str:
@@ -88,5 +103,5 @@ def _spell(character: str) -> str:
 
 def _is_accented_letter(character: str) -> bool:
     """Tell whether a character is a Latin letter with an accent that the default fonts have."""
-    letter, *accents = unicodedata.normalize("NFD", character)
-    return character <= _LAST_ACCENTED_LETTER and letter.isascii() and _OGONEK not in accents
+    letter_and_accents = unicodedata.normalize("NFD", character)
+    return character <= _LAST_ACCENTED_LETTER and letter_and_accents[0].isascii() and _OGONEK not in letter_and_accents

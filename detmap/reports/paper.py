@@ -137,8 +137,13 @@ def of_results(results: Mapping[str, Summary]) -> DataSet:
     """Take the scores of models that were evaluated one by one, on the same ground truth and by the same rules."""
     first = next(iter(results.values()))
     metrics = {name: by_name(result["metrics"]) for name, result in results.items()}
+    partial = [name for name, result in results.items() if result.get("looks_like_subset")]
     return DataSet(
-        protocol=first["protocol"], signature=first["signature"], metrics=metrics, deviations={}, cautions=[]
+        protocol=first["protocol"],
+        signature=first["signature"],
+        metrics=metrics,
+        deviations={},
+        cautions=[f"{name} seems to have run on only some of the images (see its notices)." for name in partial],
     )
 
 
@@ -151,6 +156,8 @@ def on_one_data_set(data_set: DataSet) -> Grid:
 
 def over_data_sets(data_sets: Mapping[str, DataSet]) -> Grid:
     """Give each model's AP on each data set, and then the mean of every metric that all the data sets have."""
+    if MEAN in data_sets:
+        raise InputError(f"table: {quote(MEAN)} is the title of the mean's columns. Give the data set another name.")
     shown = [data_set.shown_metrics() for data_set in data_sets.values()]
     common = [metric for metric in shown[0] if all(metric in metrics for metrics in shown)]
     columns = [Column(metric="mAP", scope=name) for name in data_sets]

@@ -55,7 +55,11 @@ def load(path: StrPath) -> "LoadedResult | LoadedComparison":
 
 
 class _Loaded(Reported, Generic[Document]):
-    """What both kinds of opened result share."""
+    """What both kinds of opened result share.
+
+    Attributes:
+        path: the file that it was opened from.
+    """
 
     _live_class: type[Reported]
 
@@ -63,7 +67,7 @@ class _Loaded(Reported, Generic[Document]):
         """Wrap a checked JSON result. Users get one from `load`."""
         super().__init__(parse_options({}), [path])
         self._document: Document = document
-        self._path = path
+        self.path = path
         self.signature: str = document["signature"]
         self.notices = [Notice(row["code"], row["message"]) for row in document["notices"]]
         self.gates = [Gate.from_row(row) for row in document.get("gates", [])]
@@ -83,7 +87,7 @@ class _Loaded(Reported, Generic[Document]):
     def _refuse(self, method: str) -> NoReturn:
         """Say that a method needs more than the file holds."""
         raise InputError(
-            f"{method}: it needs the match table of detections and objects, and {self._path} holds only figures. "
+            f"{method}: it needs the match table of detections and objects, and {self.path} holds only figures. "
             "Score the detections again. Whatever was saved is in to_dict()."
         )
 
@@ -97,7 +101,7 @@ class _Loaded(Reported, Generic[Document]):
 
 
 class LoadedResult(_Loaded[schema.EvaluationResult]):
-    """One model's saved scores. The attributes are those of a `Result`."""
+    """One model's saved scores. The attributes are those of a `Result`, but for its ``protocol``."""
 
     _live_class = Result
 
@@ -109,6 +113,9 @@ class LoadedResult(_Loaded[schema.EvaluationResult]):
         self.counts = copy.deepcopy(self._summary["counts"])
         self.per_class = copy.deepcopy(self._summary["per_class"])
         self.operating_point = copy.deepcopy(self._summary["operating_point"])
+        self.class_groups = copy.deepcopy(document.get("class_groups", []))
+        self.agreement = copy.deepcopy(document.get("agreement"))
+        self.miss_rate = copy.deepcopy(document.get("miss_rate"))
 
     def flat(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
         """Return the defined metrics as plain floats, for TensorBoard, W&B or MLflow."""
@@ -126,7 +133,7 @@ class LoadedResult(_Loaded[schema.EvaluationResult]):
 
     def _scores(self) -> paper.DataSet:
         """Return what a paper's table shows, under the name of the file."""
-        return paper.of_results({paper.name_of_file(self._path): self._summary})
+        return paper.of_results({paper.name_of_file(self.path): self._summary})
 
     def _blocks(self, *, all_classes: bool) -> list[Block]:
         """Lay the summary out as headings, sentences and tables."""
