@@ -146,7 +146,7 @@ def _fill_curves(
     step_scores = np.zeros(len(steps.place) + 2)
     if len(ranked_scores):
         step_scores[:-2] = ranked_scores.take(steps.place, mode="clip")  # the gaps between segments hold anything
-    by_curve = scores.reshape(*table.recall.shape, -1)
+    by_curve = scores.reshape(*table.recall.shape, len(recall_points))
     step_scores.take(table.step.reshape(by_curve.shape), out=by_curve, mode="wrap")
 
     # A recall of 0 is reached by a class's best detection, whatever became of it.

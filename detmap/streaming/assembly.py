@@ -8,7 +8,6 @@ from detmap import loading
 from detmap._base.arrays import Ints, offsets, spans
 from detmap._base.records import Record
 from detmap.data import DetectionRows, Images, Rows, Source, TruthRows
-from detmap.data.ids import Id
 from detmap.formats.other_side import as_objects
 from detmap.formats.support.names import check_names_were_needed
 from detmap.memory import packed
@@ -61,11 +60,8 @@ def assemble_predictions(store: Store, configuration: Configuration) -> Detectio
 
 
 def _contents_of(store: Store) -> _Contents:
-    """List a store's images and batches. Unless every image has an id, they are numbered as they came."""
-    ids: list[Id] = [key for key in store.images if not isinstance(key, tuple)]
-    if not store.has_ids:
-        ids = list(range(len(store.images)))
-    images = Images.of_ids(ids)
+    """List a store's images and batches."""
+    images = Images.of_ids(store.ids())
 
     first_slots: dict[Batch, int] = {}
     n_slots = 0

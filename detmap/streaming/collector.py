@@ -11,6 +11,7 @@ from detmap.engine.matching import match
 from detmap.errors import DetmapWarning, InputError, Notice, count, first_few
 from detmap.memory.items import stated_size
 from detmap.memory.packing import pack_predictions, pack_targets
+from detmap.metrics import Evaluation
 from detmap.result import Result, save_outputs
 from detmap.settings.options import Options
 from detmap.streaming import checks
@@ -21,7 +22,7 @@ from detmap.streaming.identity import image_keys
 from detmap.streaming.rehearsal import Rehearsal
 from detmap.streaming.repeats import notice_repeats
 from detmap.streaming.shards import Overlaps, from_all_ranks
-from detmap.streaming.store import Batch, Image, Store
+from detmap.streaming.store import Batch, Image, Key, Store
 
 _NO_RESET = (
     "update() follows compute() with no reset(), so these images join the earlier ones. Call reset() between epochs. "
@@ -45,6 +46,10 @@ class Collector:
 
     def add(self, given_predictions: object, given_targets: object) -> None:
         """Check a batch and keep its images, or raise and keep none. Warn if a reset seems to be forgotten."""
+        self.keep(self.checked(given_predictions, given_targets))
+
+    def checked(self, given_predictions: object, given_targets: object) -> list[tuple[Key, Image]]:
+        """Check a batch, and return its images without keeping them."""
         configuration = self.configuration
         if given_targets is not None and configuration.truth is not None:
             raise InputError("Give either targets to update, or truth= to the Evaluator, and not both.")
@@ -70,7 +75,10 @@ class Collector:
         configuration.size_check.check(batch, images)
         if targets is not None or configuration.truth is not None:
             self._rehearsal.check(batch, images)
+        return images
 
+    def keep(self, images: list[tuple[Key, Image]]) -> None:
+        """Keep the images of a checked batch, or raise and keep none. Warn if a reset seems to be forgotten."""
         replaced = self.store.add(images, latest_wins=True)
         if replaced:
             self._warn(
@@ -120,6 +128,15 @@ class Collector:
 
     def score(self, notices: Iterable[Notice] = ()) -> Result:
         """Score all that was added, and write the outputs. `notices` are a hook's, on how it made the batches."""
+        evaluation = self.evaluate(notices)
+        options = self._options_for_scoring()
+        with parallel.using(options.run.threads):
+            result = Result(evaluation, options)
+            save_outputs(result, self.configuration.options)
+        return result
+
+    def evaluate(self, notices: Iterable[Notice] = ()) -> Evaluation:
+        """Match and measure all that was added, and check how the sides meet."""
         if not self.store.images:
             raise InputError("The evaluator has seen no images. Call update() before compute().")
         options = self._options_for_scoring()
@@ -137,10 +154,8 @@ class Collector:
             evaluation.notices += notices
             if not self.store.has_ids:
                 evaluation.notices += notice_repeats(assembled.truth, assembled.detections)
-            result = Result(evaluation, options)
-            self._just_scored = True
-            save_outputs(result, self.configuration.options)
-        return result
+        self._just_scored = True
+        return evaluation
 
     def _pack(self, predictions: Entries, targets: Entries | None) -> Batch:
         """Copy both sides into columns, and check that they suit the protocol and the earlier batches."""
@@ -173,4 +188,4 @@ class Collector:
     def _warn(self, message: str) -> None:
         """Raise a warning at the line that called `Evaluator.update`."""
         if not self.configuration.options.run.quiet:
-            warnings.warn(message, DetmapWarning, stacklevel=4)
+            warnings.warn(message, DetmapWarning, stacklevel=5)

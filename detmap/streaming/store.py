@@ -93,6 +93,12 @@ class Store:
         self.images |= added
         return replaced
 
+    def ids(self) -> list[Id]:
+        """List the images' ids in their order. Unless every image has one, they are numbered as they came."""
+        if not self.has_ids:
+            return list(range(len(self.images)))
+        return [key for key in self.images if not isinstance(key, tuple)]
+
     def first_with_rows(self, side: str) -> Packed | None:
         """Find the first batch's side of that name that has any rows."""
         for image in self.images.values():
