@@ -1,5 +1,7 @@
 """Fixtures that several test files use."""
 
+import sys
+
 import pytest
 from support import save
 from support.browser import chromium, open_page, page_faults  # noqa: F401 (fixtures)
@@ -10,6 +12,14 @@ import detmap
 def pytest_collection_modifyitems(items):
     """Run the browser's tests last. Playwright keeps a thread and an event loop, which would change other tests."""
     items.sort(key=lambda item: "chromium" in item.fixturenames)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    """Close the figures that a test's plots leave with pyplot."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture

@@ -1,18 +1,23 @@
 """The result of comparing several models."""
 
 import copy
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from detmap._base import parallel
 from detmap.data import TruthRows
-from detmap.metrics import schema
+from detmap.errors import InputError
+from detmap.metrics import Evaluation, schema
 from detmap.result.base import Reported
+from detmap.result.plotting import refusing_unknown_keywords
 from detmap.result.single import Result
 from detmap.settings.keywords import StrPath
 from detmap.settings.options import Options
+from detmap.settings.unscored import needs_scores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
 
     from detmap.comparison.study import Study
     from detmap.reports.layout import Block
@@ -55,11 +60,55 @@ class Comparison(Reported):
         """Return the JSON result."""
         return copy.deepcopy(self._document)
 
-    def plot_changes(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each metric's difference from the baseline, with its interval, and return the axes."""
+    @refusing_unknown_keywords
+    def plot_changes(
+        self, ax: "Axes | None" = None, *, label: str | None = None, color: "ColorType | None" = None
+    ) -> "Axes":
+        """Draw each metric's difference from the baseline, with its interval, and return the axes.
+
+        `label` goes before each model's name in the legend, and `color` is that of all models.
+        """
         from detmap.reports import plots
 
-        return plots.changes(self._document, ax)
+        return plots.changes(self._document, ax, style=plots.Style(label=label, color=color))
+
+    @refusing_unknown_keywords
+    def plot_pr_curves(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        classes: str | int | Iterable[str | int] | None = None,
+        iou: float | None = None,
+        label: str | None = None,
+        color: "ColorType | Mapping[str, ColorType] | None" = None,
+    ) -> "Axes":
+        """Draw each model's precision against recall, and return the axes. Several runs are drawn as their mean.
+
+        Args:
+            ax: the axes to draw on. By default, those of a new figure.
+            classes: a class or several, by name or id. By default the mean of all.
+            iou: one of the IoU thresholds that were scored. By default the operating one.
+            label: goes before each model's name in the legend.
+            color: one colour for all models, or colours by the models' names.
+        """
+        from detmap.reports import plots
+
+        models = self._runs_with_curves()
+        if not models:
+            raise needs_scores("plot_pr_curves")
+        colors = color if isinstance(color, Mapping) else dict.fromkeys(models, color)
+        names = [model["name"] for model in self.models]
+        for name in colors:
+            if name not in names:
+                raise InputError(f"color: no model is called {name!r}. The models are {', '.join(names)}.")
+        curves = []
+        for name, runs in models.items():
+            caption = name if label is None else f"{label}: {name}"
+            curves.append((plots.Style(label=caption, color=colors.get(name)), runs))
+        ax = plots.model_curves(curves, ax, classes=classes, iou=iou)
+        if saved := [name for name in names if name not in models]:
+            self._warn(f"A saved result holds no curves, so the plot lacks {', '.join(saved)}. Give the detections.")
+        return ax
 
     def save_csv(self, path: StrPath) -> None:
         """Write a CSV row for each model and metric, then for each model and class."""
@@ -71,11 +120,11 @@ class Comparison(Reported):
         output.write_csv(header, rows, path)
 
     def save_plots(self, folder: StrPath) -> None:
-        """Write the plot of the changes into a folder, as a PNG file."""
+        """Write the plots of the changes and of the mean curves into a folder, as PNG files."""
         from detmap.reports import plots, targets
 
         self._protect_inputs("save_plots", targets.plot_files(folder))
-        plots.save_changes(self._document, folder)
+        plots.save_comparison(self._document, self._runs_with_curves(), folder)
         self._warn(plots.describe_missing(model["name"] for model in self.models))
 
     def save_report(self, path: StrPath, images: StrPath | None = None) -> None:
@@ -98,6 +147,10 @@ class Comparison(Reported):
         from detmap.reports import paper
 
         return paper.of_comparison(self._document)
+
+    def _runs_with_curves(self) -> dict[str, list[Evaluation]]:
+        """Return the runs of each model that came with scored detections, in the order given."""
+        return {name: [run] for name, run in self._study.runs.items() if not run.protocol.no_scores}
 
     def _truth(self) -> TruthRows:
         """Return the ground truth as it was scored, which is the same for all models."""

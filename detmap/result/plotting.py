@@ -10,6 +10,7 @@ from detmap.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
 
     from detmap.analysis import Analysis
 
@@ -32,7 +33,11 @@ def refusing_unknown_keywords(method: "Callable[_Arguments, Axes]") -> "Callable
 
 
 class Plotted(ABC):
-    """The ``plot_`` methods of `Result`. Each draws on `ax`, or on a new figure, and returns the axes."""
+    """The ``plot_`` methods of `Result`. Each draws on `ax`, or on a new figure of pyplot's, and returns the axes.
+
+    `label` names the model in the legend, and `color` is any colour that matplotlib knows. With either, the model is
+    drawn in one colour, so that several models can share the axes.
+    """
 
     @abstractmethod
     def _analysis(self) -> "Analysis":
@@ -49,66 +54,95 @@ class Plotted(ABC):
         *,
         classes: str | int | Iterable[str | int] | None = None,
         iou: float | None = None,
+        label: str | None = None,
+        color: "ColorType | None" = None,
     ) -> "Axes":
-        """Draw precision against recall, for `classes` or a choice of them, at `iou` or the operating IoU."""
+        """Draw precision against recall, for `classes` or a choice of them, at `iou` or the operating IoU.
+
+        With `label` or `color`, and without `classes`, the mean curve is drawn alone.
+        """
         from detmap.reports import plots
 
         self._require_scores("plot_pr_curves")
-        return plots.pr_curves(self._analysis(), ax, classes=classes, iou=iou)
+        return plots.pr_curves(
+            self._analysis(), ax, classes=classes, iou=iou, style=plots.Style(label=label, color=color)
+        )
 
     @refusing_unknown_keywords
-    def plot_score_curves(self, ax: "Axes | None" = None, *, name: str | int | None = None) -> "Axes":
+    def plot_score_curves(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        name: str | int | None = None,
+        label: str | None = None,
+        color: "ColorType | None" = None,
+    ) -> "Axes":
         """Draw precision, recall and F1 against the score threshold, for the class `name` or for all together."""
         from detmap.reports import plots
 
         self._require_scores("plot_score_curves")
-        return plots.score_curves(self._analysis(), ax, name=name)
+        return plots.score_curves(self._analysis(), ax, name=name, style=plots.Style(label=label, color=color))
 
     @refusing_unknown_keywords
     def plot_false_alarms(
-        self, ax: "Axes | None" = None, *, classes: str | int | Iterable[str | int] | None = None
+        self,
+        ax: "Axes | None" = None,
+        *,
+        classes: str | int | Iterable[str | int] | None = None,
+        label: str | None = None,
+        color: "ColorType | None" = None,
     ) -> "Axes":
         """Draw recall against false positives per image, for all classes together and for `classes` or a choice."""
         from detmap.reports import plots
 
         self._require_scores("plot_false_alarms")
-        return plots.false_alarms(self._analysis(), ax, classes=classes)
+        return plots.false_alarms(self._analysis(), ax, classes=classes, style=plots.Style(label=label, color=color))
 
     @refusing_unknown_keywords
-    def plot_class_ap(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_class_ap(
+        self, ax: "Axes | None" = None, *, label: str | None = None, color: "ColorType | None" = None
+    ) -> "Axes":
         """Draw AP by class."""
         from detmap.reports import plots
 
         self._require_scores("plot_class_ap")
-        return plots.class_ap(self._analysis(), ax)
+        return plots.class_ap(self._analysis(), ax, style=plots.Style(label=label, color=color))
 
     @refusing_unknown_keywords
-    def plot_map_by_iou(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_map_by_iou(
+        self, ax: "Axes | None" = None, *, label: str | None = None, color: "ColorType | None" = None
+    ) -> "Axes":
         """Draw mAP against the IoU threshold."""
         from detmap.reports import plots
 
         self._require_scores("plot_map_by_iou")
-        return plots.map_by_iou(self._analysis(), ax)
+        return plots.map_by_iou(self._analysis(), ax, style=plots.Style(label=label, color=color))
 
     @refusing_unknown_keywords
-    def plot_confusion(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the confusion matrix."""
+    def plot_confusion(
+        self, ax: "Axes | None" = None, *, label: str | None = None, color: "ColorType | None" = None
+    ) -> "Axes":
+        """Draw the confusion matrix, with `label` in its title and in shades of `color`."""
         from detmap.reports import plots
 
-        return plots.confusion(self._analysis(), ax)
+        return plots.confusion(self._analysis(), ax, style=plots.Style(label=label, color=color))
 
     @refusing_unknown_keywords
-    def plot_errors(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_errors(
+        self, ax: "Axes | None" = None, *, label: str | None = None, color: "ColorType | None" = None
+    ) -> "Axes":
         """Draw the mAP that fixing each kind of error would gain."""
         from detmap.reports import plots
 
         self._require_scores("plot_errors")
-        return plots.errors(self._analysis(), ax)
+        return plots.errors(self._analysis(), ax, style=plots.Style(label=label, color=color))
 
     @refusing_unknown_keywords
-    def plot_reliability(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_reliability(
+        self, ax: "Axes | None" = None, *, label: str | None = None, color: "ColorType | None" = None
+    ) -> "Axes":
         """Draw precision against score."""
         from detmap.reports import plots
 
         self._require_scores("plot_reliability")
-        return plots.reliability(self._analysis(), ax)
+        return plots.reliability(self._analysis(), ax, style=plots.Style(label=label, color=color))

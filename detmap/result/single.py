@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from detmap.analysis import Analysis
     from detmap.analysis.confusion import Confusion
     from detmap.metrics.false_alarms import FalseAlarmCurve
+    from detmap.metrics.mean_curve import MeanCurve
     from detmap.reports.layout import Block
     from detmap.reports.paper import DataSet
     from detmap.viewer.server_routes import Site
@@ -103,6 +104,17 @@ class Result(Reported, Plotted):
         if not evaluation.object_counts[0, label]:
             raise InputError(f"curve: class {name!r} has no objects, so its recall is undefined.")
         return evaluation.curve(label, iou_index)
+
+    def mean_curve(self, iou: float | None = None) -> "MeanCurve":
+        """Return the classes' mean ``precision`` at each ``recall``, and its area ``ap``: the mAP at that IoU."""
+        from detmap.metrics.mean_curve import mean_curve
+
+        self._require_scores("mean_curve")
+        evaluation = self._evaluation
+        iou_index = evaluation.iou_index(iou)
+        if not evaluation.classes_with_objects:
+            raise InputError("mean_curve: no class has objects, so recall is undefined.")
+        return mean_curve([evaluation], evaluation.classes_with_objects, iou_index)
 
     def flat(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
         """Return the defined metrics as plain floats, for TensorBoard, W&B or MLflow."""

@@ -1,22 +1,29 @@
 """Draw the confusion matrix."""
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import Colormap, LinearSegmentedColormap, to_hex
 
 from detmap._base.arrays import Floats, Ints
 from detmap.analysis import Analysis
 from detmap.analysis.confusion import Confusion
-from detmap.reports.plots.common import as_label, prepare_axes
+from detmap.errors import InputError
+from detmap.reports.plots.common import MATRIX_HEIGHT, as_label, prepare_axes
 from detmap.reports.plots.fonts import add_fallbacks
+from detmap.reports.plots.style import PLAIN, Style
 
 MAX_CLASSES = 20  # with more, the counts would not fit their cells
 CROWDED_ROWS = 10  # from this many rows on, counts are set small, and in thousands
-DARK_SHARE = 0.4  # above this share of its row, a cell is too dark for black text
+LUMA_WEIGHTS = (0.299, 0.587, 0.114)  # how bright red, green and blue look, by ITU-R BT.601
+DARK_LUMA = 0.52  # below this, a cell is too dark for black text
 
 
-def confusion(analysis: Analysis, ax: Axes | None = None) -> Axes:
+def confusion(analysis: Analysis, ax: Axes | None = None, *, style: Style = PLAIN) -> Axes:
     """Draw true classes against detected ones. Of many classes, only the most confused are shown."""
-    ax = prepare_axes(ax, height=6.8)
+    ax = prepare_axes(ax, height=MATRIX_HEIGHT)
+    if ax.images and style.is_given:
+        raise InputError("ax: it holds a matrix already, which this one would hide. Give each model its own axes.")
     cells = analysis.confusion
     ranked = _most_confused_first(cells)
     background = len(cells.labels) - 1
@@ -25,8 +32,12 @@ def confusion(analysis: Analysis, ax: Axes | None = None) -> Axes:
     counts = _submatrix(cells, shown)
     row_totals = np.bincount(cells.row, weights=cells.cell, minlength=len(cells.labels))
     shares = counts / np.maximum(row_totals[shown], 1)[:, None]
-    ax.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1, aspect="auto")  # the root keeps rare mistakes visible
-    _write_counts(ax, counts, shares)
+    colormap: Colormap = colormaps["Blues"]
+    if style.color is not None:
+        colormap = LinearSegmentedColormap.from_list("shades", ["white", to_hex(style.color)])
+    depths = np.sqrt(shares)  # the root keeps rare mistakes visible
+    ax.imshow(depths, cmap=colormap, vmin=0, vmax=1, aspect="auto")
+    _write_counts(ax, counts, luma=np.asarray(colormap(depths))[..., :3] @ LUMA_WEIGHTS)
 
     names = [as_label(cells.labels[label]) for label in shown]
     ax.set_xticks(range(len(shown)), names, rotation=45, ha="right", rotation_mode="anchor", fontsize=8)
@@ -35,7 +46,7 @@ def confusion(analysis: Analysis, ax: Axes | None = None) -> Axes:
     title = "Confusion"
     if len(ranked) > MAX_CLASSES:
         title += f", the {MAX_CLASSES} most confused of {len(ranked):,} classes"
-    ax.set(xlabel="detected as", ylabel="true class (shaded by share of its row)", title=title)
+    ax.set(xlabel="detected as", ylabel="true class (shaded by share of its row)", title=style.caption(title))
     add_fallbacks(ax)
     return ax
 
@@ -69,12 +80,12 @@ def _submatrix(cells: Confusion, shown: list[int]) -> Ints:
     return counts
 
 
-def _write_counts(ax: Axes, counts: Ints, shares: Floats) -> None:
-    """Write each count that is not zero into its cell."""
+def _write_counts(ax: Axes, counts: Ints, luma: Floats) -> None:
+    """Write each count that is not zero into its cell, in black or white by how bright the cell is."""
     crowded = len(counts) >= CROWDED_ROWS
     font_size = 7 if crowded else 10
     for row, column in np.argwhere(counts):
         count = counts[row, column]
         text = f"{count / 1000:.0f}k" if crowded and count >= 1000 else str(count)
-        color = "white" if shares[row, column] > DARK_SHARE else "black"
+        color = "white" if luma[row, column] < DARK_LUMA else "black"
         ax.text(column, row, text, ha="center", va="center", fontsize=font_size, color=color)
