@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 TruthLike = StrPath | GroundTruth | SideValue
 DetectionsLike = StrPath | Detections | SideValue
 # A model's detections, or a result that stands for them.
-Model: TypeAlias = "DetectionsLike | Result | LoadedResult"
+Run: TypeAlias = "DetectionsLike | Result | LoadedResult"
+Model: TypeAlias = "Run | Sequence[Run]"
 
 
 @listing_its_options
@@ -79,7 +80,9 @@ def compare(
     Args:
         truth: as for `evaluate`.
         models: detections as for `evaluate`, by name or in a list. A saved JSON result, its dict or a `Result` can
-            stand for a model, which then has differences without intervals.
+            stand for a model, which then has differences without intervals. A list in a model's place may hold the
+            runs of one recipe, as in ``{"base": [run1, run2, run3], ...}``: it then has their means and deviations,
+            and its verdict accounts for seeds too.
 
     {options}
 

@@ -3,7 +3,9 @@
 Options come checked, and notices stay on the result: the callers decide how to show them.
 """
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 
 from detmap import loading
 from detmap._base import parallel
@@ -15,13 +17,14 @@ from detmap.engine.align.mapping import map_one_side
 from detmap.engine.matching import match
 from detmap.engine.pairs import Pairs
 from detmap.memory.per_image import number_by_position
+from detmap.memory.values import holds_many_images
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import InspectionResult
 from detmap.result import Comparison, Result, save_outputs
 from detmap.result.base import Reported
 from detmap.settings.options import Options
 from detmap.settings.protocols import Protocol
-from detmap.sides import Loaded
+from detmap.sides import Detections, Loaded
 
 # Gives the matcher the pairs of some detections, where a shard has found them already.
 KnownPairs = Callable[[Aligned], Callable[[Ints], Pairs]]
@@ -78,28 +81,53 @@ def score(
 def compare(truth: object, models: Mapping[str, object] | Sequence[object], options: Options) -> Comparison:
     """Score several models on the same images, test each against the baseline, and write the outputs."""
     from detmap.comparison import common_ground, roster
+    from detmap.comparison.recipes import Run, run_title
     from detmap.comparison.saved import Saved
     from detmap.comparison.study import Study
 
     truth_source = loading.truth_source(truth, options.rules)
     entries, baseline = roster.line_up(models, options.gates.baseline)
-    check_outputs(options, [truth_source, *entries.values()])
+    runs = {name: _runs_of(entry) for name, entry in entries.items()}
+    for name, of_model in runs.items():
+        roster.check_runs_differ(name, of_model)
+    check_outputs(options, [truth_source, *chain.from_iterable(runs.values())])
     options = loading.with_files_read(options)
-    given = {name: roster.saved_or_detections(entry, name) for name, entry in entries.items()}
-    sources = {name: loading.detections_source(entry) for name, entry in given.items() if not isinstance(entry, Saved)}
+    # Each run is known by its model's name and its number.
+    given = {
+        (name, number): roster.saved_or_detections(run, run_title(name, number, len(of_model)))
+        for name, of_model in runs.items()
+        for number, run in enumerate(of_model, 1)
+    }
+    sources = {key: loading.detections_source(run) for key, run in given.items() if not isinstance(run, Saved)}
     roster.check_some_are_live(sources)
 
     with parallel.using(options.run.threads):
         sides = loading.load_sides(truth_source, list(sources.values()), options)
         common = common_ground.find(sides.truth, sides.models, options.joining)
         scored = {}
-        for (name, source), detections in zip(sources.items(), sides.models):
+        for (key, source), detections in zip(sources.items(), sides.models):
             joining = loading.join_options_for(options, truth_source, source).replace(only_images=common.only_images)
-            scored[name] = score(common.truth, detections, sides.protocol, options.replace(joining=joining))
-        in_order = {name: entry if isinstance(entry, Saved) else scored[name] for name, entry in given.items()}
+            scored[key] = score(common.truth, detections, sides.protocol, options.replace(joining=joining))
+        in_order: dict[str, list[Run]] = {name: [] for name in runs}
+        for (name, number), run in given.items():
+            in_order[name].append(run if isinstance(run, Saved) else scored[name, number])
         comparison = Comparison(Study(in_order, baseline, options.gates, options.bootstrap, options.analysis), options)
         save_outputs(comparison, options)
     return comparison
+
+
+def _runs_of(model: object) -> list[object]:
+    """Return a model's runs. A list is one run if it holds images or detections, and else a list of runs."""
+    from detmap.comparison.roster import is_scored
+
+    def is_run(item: object) -> bool:
+        """Tell whether an item of a list is a whole run."""
+        return isinstance(item, str | os.PathLike | Detections) or is_scored(item) or holds_many_images(item)
+
+    if not isinstance(model, list | tuple):
+        return [model]
+    first = next((item for item in model if not isinstance(item, list) or item), None)  # an empty list may be either
+    return list(model) if is_run(first) else [model]
 
 
 def inspect(path: object, options: Options) -> InspectionResult:

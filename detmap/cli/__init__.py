@@ -10,6 +10,7 @@ import click
 import detmap
 from detmap._phrasing import on_command_line
 from detmap.cli import exits, flags
+from detmap.cli.models import by_name, split
 from detmap.cli.terminal import prepare_streams, progress_bar, say, show
 from detmap.errors import InputError
 from detmap.settings.catalog import flag, parse_options
@@ -59,17 +60,21 @@ def evaluate(truth: str, detections: str, **options: object) -> None:
     epilog="""\b
 Examples:
   detmap compare truth.json old.json new.json
+  detmap compare truth.json base=a1.json base=a2.json ours=b1.json ours=b2.json
   detmap compare truth.json a.json b/ c.csv --baseline b --markdown table.md
   detmap compare truth.json saved_result.json new.json --max-drop mAP=0.01""",
 )
 @click.argument("truth")
 @click.argument("models", nargs=-1, required=True, metavar="A B [C ...]")
 def compare(truth: str, models: tuple[str, ...], **options: object) -> None:
-    """Rank models, and say how surely and where they differ."""
+    """Rank models, and say how surely and where they differ.
+
+    A model is PATH or NAME=PATH. Paths with one name are runs of one recipe, trained with different seeds.
+    """
     from detmap import pipeline
 
     checked = parse_options(options, "compare")
-    _finish(pipeline.compare(truth, models, checked), checked)
+    _finish(pipeline.compare(truth, by_name(models), checked), checked)
 
 
 @command.command(
@@ -88,7 +93,7 @@ Examples:
 def browse(truth: str, models: tuple[str, ...], port: int | None, no_open: bool, **options: object) -> None:
     """Serve the report's page with every image at full size, on this machine only, until Ctrl-C.
 
-    With one model it takes the options of evaluate, and with several those of compare.
+    With one model it takes the options of evaluate, and with several those of compare. NAME=PATH names a model.
     """
     from detmap import pipeline
     from detmap.viewer import server
@@ -100,7 +105,12 @@ def browse(truth: str, models: tuple[str, ...], port: int | None, no_open: bool,
             raise InputError(f"{flag(name)}: browse prints its URL on standard output. Give the path of a file.")
     server.listen(port).close()  # a busy port is reported before the work, not after it
 
-    result = pipeline.compare(truth, models, checked) if is_comparison else pipeline.evaluate(truth, models[0], checked)
+    result: detmap.Result | detmap.Comparison
+    if is_comparison:
+        result = pipeline.compare(truth, by_name(models), checked)
+    else:
+        _, path = split(models[0])
+        result = pipeline.evaluate(truth, path, checked)
     _say_notices_and_failures(result, checked)
     if not checked.run.quiet and sys.stdout.isatty():
         say("serving", "open the URL below. Ctrl-C stops the viewer.")

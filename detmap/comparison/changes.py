@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from detmap._base.arrays import Floats
-from detmap.comparison import significance
-from detmap.comparison.saved import Saved
+from detmap.comparison import seeds, significance
+from detmap.comparison.recipes import Recipe, mean
 from detmap.metrics import Evaluation
 from detmap.metrics.bootstrap import Draws, interval
 from detmap.metrics.rare_classes import count_images_by_class
@@ -17,12 +17,12 @@ class ChangeMeter:
     """Measures models against the baseline. Its changes are provisional until `judge` has seen them all."""
 
     def __init__(
-        self, *, models: Mapping[str, Evaluation | Saved], draws: Mapping[str, Draws], baseline: str, first: Evaluation
+        self, *, models: Mapping[str, Recipe], draws: Mapping[str, Draws], baseline: str, first: Evaluation
     ) -> None:
         """Prepare to measure.
 
         Args:
-            draws: those of the models that were resampled.
+            draws: those of the models that were resampled, each the mean of its runs'.
             first: any model's evaluation, which tells the images, classes and metrics.
         """
         self._models = models
@@ -35,9 +35,10 @@ class ChangeMeter:
         """Return a model's change in each summary metric."""
         paired = self._paired_draws(name)
         return {
-            metric: measure_change(
-                value=self._models[name].metrics.get(metric),
-                baseline_value=self._models[self._baseline].metrics.get(metric),
+            metric: _change_of_means(
+                values=self._models[name].values(metric),
+                baseline_values=self._models[self._baseline].values(metric),
+                is_baseline=name == self._baseline,
                 draws=None if paired is None else paired.metrics[metric],
                 n_images=len(self._first.aligned.truth.images.keys),
             )
@@ -47,19 +48,20 @@ class ChangeMeter:
     def of_classes(self, name: str) -> list[ClassChange]:
         """Return a model's change in the AP of each class that has objects."""
         paired = self._paired_draws(name)
-        ap = self._class_ap(name)
-        baseline_ap = self._class_ap(self._baseline)
+        ap = self._models[name].class_values(self._first.class_names)
+        baseline_ap = self._models[self._baseline].class_values(self._first.class_names)
         rows = []
         for label in self._first.classes_with_objects:
-            change = measure_change(
-                value=ap[label],
-                baseline_value=baseline_ap[label],
+            change = _change_of_means(
+                values=ap[label],
+                baseline_values=baseline_ap[label],
+                is_baseline=name == self._baseline,
                 draws=None if paired is None else paired.class_ap[:, label],
                 n_images=int(self._images_by_class[label]),
             )
             n_objects = int(self._first.object_counts[0, label])
             rows.append(
-                ClassChange(name=self._first.class_names[label], objects=n_objects, AP=ap[label], change=change)
+                ClassChange(name=self._first.class_names[label], objects=n_objects, AP=mean(ap[label]), change=change)
             )
         return rows
 
@@ -73,14 +75,6 @@ class ChangeMeter:
         # A model's table starts with the ground truth's classes, and goes on with any that only it has.
         n_classes = min(model.class_ap.shape[1], baseline.class_ap.shape[1])
         return Draws(metrics=metrics, class_ap=model.class_ap[:, :n_classes] - baseline.class_ap[:, :n_classes])
-
-    def _class_ap(self, name: str) -> list[float | None]:
-        """Return a model's AP for each of the ground truth's classes, by label."""
-        model = self._models[name]
-        if isinstance(model, Evaluation):
-            return [row["AP"] for row in model.per_class]
-        ap_by_name = {row["name"]: row["AP"] for row in model.per_class}
-        return [ap_by_name.get(class_name) for class_name in self._first.class_names]
 
 
 def judge(rows: Sequence[ModelRow], baseline: str) -> None:
@@ -98,6 +92,27 @@ def judge(rows: Sequence[ModelRow], baseline: str) -> None:
             else:
                 change["verdict"] = significance.verdict(change, alike=row["alike"])
         row["verdict"] = row["change"]["mAP"]["verdict"]
+
+
+def _change_of_means(
+    *, values: Sequence[float], baseline_values: Sequence[float], is_baseline: bool, draws: Floats | None, n_images: int
+) -> Change:
+    """Subtract the means of two models' runs. If either has several, test that over both seeds and images."""
+    value = mean(values)
+    baseline_value = mean(baseline_values)
+    if draws is None or is_baseline or max(len(values), len(baseline_values)) == 1:
+        return measure_change(value=value, baseline_value=baseline_value, draws=draws, n_images=n_images)
+
+    change = measure_change(value=value, baseline_value=baseline_value, draws=None, n_images=n_images)
+    difference = change["value"]
+    if difference is not None:
+        variance = seeds.variance_of_change(values, baseline_values, draws=draws, n_images=n_images)
+        margin = variance.margin()
+        change["low"] = max(-1.0, difference - margin)
+        change["high"] = min(1.0, difference + margin)
+        change["p_uncorrected"] = min(1.0, max(variance.p_value(difference), significance.least_p(n_images)))
+        change["p"] = change["p_uncorrected"]
+    return change
 
 
 def measure_change(*, value: float | None, baseline_value: float | None, draws: Floats | None, n_images: int) -> Change:

@@ -1,13 +1,15 @@
 """Differences between two models' runs that are not differences between the models."""
 
 from collections.abc import Mapping
+from itertools import combinations, product
 
 import numpy as np
 
 from detmap._base.arrays import Floats, Ints
+from detmap.comparison.recipes import Recipe, Run, run_title
 from detmap.comparison.saved import Saved
 from detmap.diagnosis.gaps import looks_like_subset
-from detmap.errors import Notice, count
+from detmap.errors import InputError, Notice, count, quote
 from detmap.metrics import Evaluation
 
 # A model that gives so many detections in nearly every image leaves no image empty by itself.
@@ -19,14 +21,61 @@ _CHANCE_ERRORS = 2.2  # standard errors, by which two models' counts of empty im
 _FEW_IMAGES = 30  # among so few, one image matters
 _UNSHARED_SHARE = 0.3  # of the images: two subsets of one size can still be different ones
 
+_IMAGES_IN_MESSAGE = 3
+
 _MIN_CUT_GAP = 0.02  # in score: lowest scores that are closer than this differ by chance
 # Fewer detections below the other model's cut, by number or as a share of all, hardly move mAP.
 _MIN_BELOW_CUT = 5
 _MIN_SHARE_BELOW_CUT = 0.05
 
 
-def unlike(name: str, model: Evaluation | Saved, baseline_name: str, baseline: Evaluation | Saved) -> list[Notice]:
-    """Find the ways in which a model was not run as the baseline was."""
+def unlike(name: str, model: Recipe, baseline_name: str, baseline: Recipe) -> list[Notice]:
+    """Find the ways in which a model was not run as the baseline was. Each is told of the first runs that show it."""
+    by_code: dict[str, Notice] = {}
+    for run, baseline_run in product(_titled(name, model), _titled(baseline_name, baseline)):
+        for notice in _unlike_runs(*run, *baseline_run):
+            by_code.setdefault(notice.code, notice)
+    return list(by_code.values())
+
+
+def check_same_images(name: str, model: Recipe) -> None:
+    """Refuse runs of one model that cover different images: their deviation would not be that of the seeds."""
+    for pair in combinations(_titled(name, model), 2):
+        live = {title: run for title, run in pair if isinstance(run, Evaluation)}
+        if len(live) == len(pair):
+            facts = _describe_unshared(live) if _different_images(live) else None
+        else:
+            partial = _alone_on_a_subset(dict(pair))
+            facts = f"only {partial} seems to have run on a subset" if partial else None
+        if facts:
+            raise InputError(
+                f"The runs of {quote(name)} cover different images: {facts}. "
+                "Run all on the same images, or compare them on those they share: --only-images detected."
+            )
+
+
+def _titled(name: str, model: Recipe) -> list[tuple[str, Run]]:
+    """Return a model's runs, each after what a message calls it."""
+    return [(run_title(name, number, len(model.runs)), run) for number, run in enumerate(model.runs, 1)]
+
+
+def _describe_unshared(runs: Mapping[str, Evaluation]) -> str:
+    """Say which images each of two runs lacks, of those that the other has detections on."""
+    covered = {title: np.diff(run.matches.by_image.bounds) > 0 for title, run in runs.items()}
+    facts = []
+    for (title, run), other in zip(runs.items(), reversed(list(runs))):
+        lacking = np.flatnonzero(covered[other] & ~covered[title])
+        if len(lacking):
+            examples = ", ".join(run.aligned.truth.images.title(image) for image in lacking[:_IMAGES_IN_MESSAGE])
+            facts.append(
+                f"{title}, from {run.aligned.detections.source.name}, lacks {count(len(lacking), 'image')} "
+                f"that {other} has detections on, such as {examples}"
+            )
+    return "; ".join(facts)
+
+
+def _unlike_runs(name: str, model: Run, baseline_name: str, baseline: Run) -> list[Notice]:
+    """Find the ways in which one run differs from one of the baseline's."""
     if isinstance(model, Saved) or isinstance(baseline, Saved):
         notices = [_only_one_on_a_subset({name: model, baseline_name: baseline})]
     else:
@@ -37,12 +86,19 @@ def unlike(name: str, model: Evaluation | Saved, baseline_name: str, baseline: E
 
 def _only_one_on_a_subset(models: Mapping[str, Evaluation | Saved]) -> Notice | None:
     """Notice different images where a saved result takes part, which tells only whether it seemed to be of a subset."""
+    partial = _alone_on_a_subset(models)
+    if partial is None:
+        return None
+    message = f"The models cover different images: only {partial} seems to have run on a subset."
+    return Notice("different-images", f"{message} Run both on the same images.")
+
+
+def _alone_on_a_subset(models: Mapping[str, Run]) -> str | None:
+    """Name the one of two runs that seems to be of a subset, if the other does not."""
     is_on_subset = {name: _is_on_subset(model) for name, model in models.items()}
     if set(is_on_subset.values()) != {True, False}:
         return None
-    partial = next(name for name in models if is_on_subset[name])
-    message = f"The models cover different images: only {partial} seems to have run on a subset."
-    return Notice("different-images", f"{message} Run both on the same images.")
+    return next(name for name in models if is_on_subset[name])
 
 
 def _is_on_subset(model: Evaluation | Saved) -> bool | None:

@@ -48,6 +48,25 @@ def line_up(models: Mapping[str, object] | Sequence[object], baseline: str | Non
     return by_name, baseline_name
 
 
+def names_beside(taken: Sequence[str], paths: Sequence[str]) -> list[str]:
+    """Name some files, with a number where a name is taken."""
+    return _numbered([*taken, *_names_from_paths(paths)])[len(taken) :]
+
+
+def is_scored(entry: object) -> bool:
+    """Tell whether a value in memory is a result, and not detections."""
+    return isinstance(entry, _Result) or (isinstance(entry, Mapping) and _is_saved_result(entry))
+
+
+def check_runs_differ(name: str, runs: Sequence[object]) -> None:
+    """Refuse a file that is given twice as a run of one model, which would understate how much its runs vary."""
+    paths = [os.fspath(run) for run in runs if isinstance(run, str | os.PathLike)]
+    times_given = Counter(map(os.path.realpath, paths))
+    for path in paths:
+        if times_given[os.path.realpath(path)] > 1:
+            raise InputError(f"{path}: it is given twice as a run of {quote(name)}. Give each run once.")
+
+
 def saved_or_detections(entry: object, name: str) -> object:
     """Load a saved result from its path, its dict or a `Result`. Return anything else as it is."""
     if isinstance(entry, str | os.PathLike):
@@ -79,11 +98,12 @@ def _name_models(models: Mapping[str, object] | Sequence[object]) -> dict[str, o
 
 
 def _find_model(by_name: Mapping[str, object], wanted: str) -> str | None:
-    """Find the name of a model that is given by its name or by its path."""
+    """Find the name of a model that is given by its name, or by the path of one of its runs."""
     if wanted in by_name:
         return wanted
     for name, entry in by_name.items():
-        if isinstance(entry, str | os.PathLike) and os.path.realpath(entry) == os.path.realpath(wanted):
+        runs = entry if isinstance(entry, list | tuple) else [entry]
+        if os.path.realpath(wanted) in [os.path.realpath(run) for run in runs if isinstance(run, str | os.PathLike)]:
             return name
     return None
 

@@ -33,8 +33,12 @@ def p_value(difference: float, draws: Floats, n_images: int) -> float:
     p = 2 * (n_beyond + 1) / (len(draws) + 1)
     if not n_beyond and n_images > 1 and len(draws) >= ENOUGH_DRAWS:
         p = min(p, _tail_of_t(difference, variance=float(draws.var()), degrees_of_freedom=n_images - 1))
-    least = 2.0 ** -min(n_images - 1, _MOST_COIN_FLIPS)  # n images cannot say more than n coin flips
-    return min(1.0, max(p, least))
+    return min(1.0, max(p, least_p(n_images)))
+
+
+def least_p(n_images: int) -> float:
+    """Return the least p-value that some images can show: they cannot say more than as many coin flips."""
+    return 2.0 ** -min(n_images - 1, _MOST_COIN_FLIPS)
 
 
 def _tail_of_t(difference: float, *, variance: float, degrees_of_freedom: int) -> float:

@@ -1,11 +1,12 @@
 """Several models beside a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from detmap._base.version import JSON_FORMAT
 from detmap.analysis.gate_slices import GateSlices
 from detmap.analysis.members import Slicer
-from detmap.comparison import by_slice, changes, differences, fairness, significance
+from detmap.comparison import by_slice, changes, differences, fairness, seeds, significance
+from detmap.comparison.recipes import Recipe, Run, mean_draws, run_title
 from detmap.comparison.saved import Saved
 from detmap.errors import Notice
 from detmap.metrics import Evaluation, rare_classes
@@ -14,7 +15,16 @@ from detmap.metrics.documents import as_metrics, notice_rows, protocol_rules
 from detmap.metrics.evaluation import count_truth
 from detmap.metrics.gatekeeper import Gatekeeper
 from detmap.metrics.gates import Gate
-from detmap.metrics.schema import ComparisonResult, Inputs, ModelInputs, ModelRow, PairedResampling, TruthInputs
+from detmap.metrics.schema import (
+    ComparisonResult,
+    Inputs,
+    Interval,
+    ModelInputs,
+    ModelRow,
+    PairedResampling,
+    RunRow,
+    TruthInputs,
+)
 from detmap.settings.options import AnalysisOptions, BootstrapOptions, GateOptions
 
 
@@ -23,7 +33,8 @@ class Study:
 
     Attributes:
         baseline: the name of the model that the others are held against.
-        runs: the models that came with their detections, by name.
+        recipes: every model's runs, by its name.
+        runs: the run that is shown of each model that came with its detections, by the model's name.
         slicings: the members of the slices that the options ask for.
         saved_paths: the files of the others, or None for one that was given as an object.
         gates: the outcome of each gate for each model but the baseline.
@@ -32,7 +43,7 @@ class Study:
 
     def __init__(
         self,
-        models: Mapping[str, Evaluation | Saved],
+        runs: Mapping[str, Sequence[Run]],
         baseline: str,
         limits: GateOptions,
         options: BootstrapOptions,
@@ -40,22 +51,26 @@ class Study:
     ) -> None:
         """Check that the models can be compared, check their gates, and resample them."""
         self.baseline = baseline
+        self.recipes = {name: Recipe(of_model) for name, of_model in runs.items()}
+        models = {name: recipe.shown for name, recipe in self.recipes.items()}
         self.runs = {name: model for name, model in models.items() if isinstance(model, Evaluation)}
         self._models = models
-        self._rivals = {name: model for name, model in models.items() if name != baseline}
+        self._rivals = {name: recipe for name, recipe in self.recipes.items() if name != baseline}
         self._first = next(iter(self.runs.values()))  # it stands for all in what they share: truth and protocol
-        self._resamples = options.resamples if baseline in self.runs else 0
+        self._resamples = options.resamples if self.recipes[baseline].is_live else 0
         self._seed = options.seed
         self._slicer = Slicer(self._first.aligned, analysis.grouping)
         self.slicings = self._slicer.asked_for(analysis.slice_by)
 
-        saved_results = [model for model in models.values() if isinstance(model, Saved)]
+        saved_results = [run for of_model in runs.values() for run in of_model if isinstance(run, Saved)]
         self.saved_paths = [result.path for result in saved_results]
         for result in saved_results:
             result.check_against(self._first)
+        for name, recipe in self.recipes.items():
+            fairness.check_same_images(name, recipe)
         self.gates = self._check_gates(limits)
         self._unlike = {
-            name: fairness.unlike(name, model, baseline, models[baseline]) for name, model in self._rivals.items()
+            name: fairness.unlike(name, model, baseline, self.recipes[baseline]) for name, model in self._rivals.items()
         }
         self.notices = self._collect_notices()
         self._draws = self._resample()
@@ -63,7 +78,7 @@ class Study:
     def to_dict(self) -> ComparisonResult:
         """Return the JSON result."""
         first = self._first
-        meter = changes.ChangeMeter(models=self._models, draws=self._draws, baseline=self.baseline, first=first)
+        meter = changes.ChangeMeter(models=self.recipes, draws=self._draws, baseline=self.baseline, first=first)
         rows = [self._model_row(name, meter) for name in self._models]
         changes.judge(rows, self.baseline)
         if self.slicings:
@@ -96,11 +111,13 @@ class Study:
         gates = []
         for name, model in self._rivals.items():
             keeper = Gatekeeper(
-                model,
+                model.shown,
                 self._first,
                 slices=slices,
                 name=name,
                 baseline=self._models[self.baseline],
+                runs=model.runs,
+                baseline_runs=self.recipes[self.baseline].runs,
             )
             gates += keeper.check(limits)
         return gates
@@ -114,21 +131,43 @@ class Study:
         notices += rare_classes.notices(self._first)
         if self.slicings:
             notices += by_slice.threshold_notices(self._models, self.baseline)
-        for name, model in self._models.items():
-            if isinstance(model, Saved):
-                notices += model.blind_spots(self._first)
-            for notice in model.notices:
-                if all(notice in other.notices for other in self._models.values()):
+        notices += self._single_run_notices()
+        titled = [
+            (run_title(name, number, len(recipe.runs)), run)
+            for name, recipe in self.recipes.items()
+            for number, run in enumerate(recipe.runs, 1)
+        ]
+        for title, run in titled:
+            if isinstance(run, Saved):
+                notices += run.blind_spots(self._first)
+            for notice in run.notices:
+                if all(notice in other.notices for _, other in titled):
                     notices.append(notice)
                 else:
-                    notices.append(Notice(notice.code, f"{name}: {notice.message}"))
+                    notices.append(Notice(notice.code, f"{title}: {notice.message}"))
         return list(dict.fromkeys(notices))
 
+    def _single_run_notices(self) -> list[Notice]:
+        """Say what is assumed where one run is tested against several."""
+        notices = []
+        for name, recipe in self._rivals.items():
+            is_tested = self._resamples and recipe.is_live
+            if is_tested and recipe.has_seeds != self.recipes[self.baseline].has_seeds:
+                single, several = (self.baseline, name) if recipe.has_seeds else (name, self.baseline)
+                message = (
+                    f"{single} has one run, so its variance over seeds is unknown. The verdict assumes that of "
+                    f"{several}. Give more runs of {single} to measure it."
+                )
+                notices.append(Notice("single-run", message))
+        return notices
+
     def _resample(self) -> dict[str, Draws]:
-        """Score every run on the same resamples, if there are to be any."""
+        """Score every run on the same resamples, if there are to be any, and average each model's runs."""
         if not self._resamples:
             return {}
-        return dict(zip(self.runs, bootstrap(list(self.runs.values()), self._resamples, self._seed)))
+        live = {name: recipe.live for name, recipe in self.recipes.items() if recipe.is_live}
+        draws = iter(bootstrap([run for runs in live.values() for run in runs], self._resamples, self._seed))
+        return {name: mean_draws([next(draws) for _ in runs]) for name, runs in live.items()}
 
     def _describe_resampling(self) -> PairedResampling | None:
         """Say how the intervals and p-values were found, if there are any."""
@@ -139,29 +178,52 @@ class Study:
     def _model_row(self, name: str, meter: changes.ChangeMeter) -> ModelRow:
         """Return one model's figures and changes, before they are judged."""
         run = self.runs.get(name)
+        recipe = self.recipes[name]
         row = ModelRow(
             name=name,
             rank=self._rank_of(name),
             verdict="undefined",
             alike=not self._unlike.get(name),
             inputs=ModelInputs(detections=None if run is None else _inputs_of(run)["detections"]),
-            metrics=as_metrics(self._models[name].metrics),
+            metrics=as_metrics(recipe.metrics),
             change=meter.of_metrics(name),
             per_class=meter.of_classes(name),
         )
+        if recipe.has_seeds:
+            row["runs"] = len(recipe.runs)
+            row["deviation"] = as_metrics(recipe.deviation())
+            row["per_run"] = [_run_row(each) for each in recipe.runs]
+            row["shown_run"] = recipe.shown_number
         if name in self._draws:
-            row["intervals"] = self._draws[name].intervals(self._models[name].metrics)
+            row["intervals"] = self._intervals(name)
         if run is not None:
             row["operating_point"] = run.operating_point
             if name != self.baseline and self.baseline in self.runs:
                 row["where"] = differences.where(run, self.runs[self.baseline])
         return row
 
+    def _intervals(self, name: str) -> dict[str, Interval]:
+        """Return the interval of each of a model's metrics: over the images, and over its seeds if it has several."""
+        recipe = self.recipes[name]
+        if not recipe.has_seeds:
+            return self._draws[name].intervals(recipe.metrics)
+        n_images = len(self._first.aligned.truth.images.keys)
+        return {
+            metric: seeds.interval_of_mean(recipe.values(metric), draws=draws, n_images=n_images)
+            for metric, draws in self._draws[name].metrics.items()
+        }
+
     def _rank_of(self, name: str) -> int:
         """Return a model's rank by mAP, from 1. Equal models share a rank."""
-        own_map = self._models[name].metrics["mAP"] or 0
-        better = [other for other in self._models.values() if (other.metrics["mAP"] or 0) > own_map]
+        own_map = self.recipes[name].metrics["mAP"] or 0
+        better = [other for other in self.recipes.values() if (other.metrics["mAP"] or 0) > own_map]
         return len(better) + 1
+
+
+def _run_row(run: Run) -> RunRow:
+    """Return the metrics of one of a model's runs, and how it was read."""
+    detections = _inputs_of(run)["detections"] if isinstance(run, Evaluation) else None
+    return RunRow(inputs=ModelInputs(detections=detections), metrics=as_metrics(run.metrics))
 
 
 def _inputs_of(run: Evaluation) -> Inputs:

@@ -66,6 +66,19 @@ def recognise(value: object) -> InMemory | None:
     return None
 
 
+def holds_many_images(value: object) -> bool:
+    """Tell a whole side from what may be an item in one: an image's entry, a COCO result or a data set's row."""
+    if isinstance(value, Mapping):
+        if _is_entry(value) or "image_id" in value or "objects" in value:
+            return False
+        return not _COCO_SECTIONS.isdisjoint(value) or any(map(_is_entry, value.values()))
+    if isinstance(value, list | tuple):  # an image's own list holds rows of numbers
+        return any(isinstance(item, Mapping) or is_one_image(item) for item in value[:1])
+    if _is_table(value) or isinstance(value, Iterator) or isinstance(getattr(value, "dataset", None), Mapping):
+        return True
+    return is_array(value) and not is_one_image(value) and len(getattr(value, "shape", ())) > 2
+
+
 def _is_table(value: object) -> bool:
     """Tell a table of pandas, polars, Arrow or Hugging Face by its class, as its columns may pass for attributes."""
     return any(hasattr(type(value), method) for method in _METHODS_OF_TABLES)

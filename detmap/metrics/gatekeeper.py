@@ -1,8 +1,10 @@
 """Pass or fail, for CI. A gate that cannot be checked is an error, never a pass."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import product
 
 from detmap._phrasing import for_the_caller
 from detmap.errors import InputError
@@ -25,6 +27,8 @@ class Gatekeeper:
         slices: Slices | None,
         name: str | None = None,
         baseline: Model | None = None,
+        runs: Sequence[Model] = (),
+        baseline_runs: Sequence[Model] = (),
     ) -> None:
         """Prepare to check a model.
 
@@ -33,12 +37,15 @@ class Gatekeeper:
             slices: needed only if a gate may name a slice.
             name: the model's name in a comparison.
             baseline: the baseline of that comparison.
+            runs, baseline_runs: all the runs that `model` and `baseline` are one of. Gates go by their means.
         """
         self._model = model
         self._evaluation = model if isinstance(model, Evaluation) else evaluation
         self._slices = slices
         self._name = name
         self._baseline = baseline
+        self._runs = runs or [model]
+        self._baseline_runs = baseline_runs
 
     def check(self, options: GateOptions) -> list[Gate]:
         """Check every gate. Those of --max-drop need a baseline, and are left to a comparison."""
@@ -70,7 +77,8 @@ class Gatekeeper:
         else:
             message = f"{metric} {limit.describe(worst)}."
         if self._name:
-            message = f"{self._name}: {message}"
+            whose = self._name if len(self._runs) == 1 else f"{self._name} (mean of {len(self._runs)} runs)"
+            message = f"{whose}: {message}"
         held_score = None
         if self._holds_threshold(subject):
             held_score = self._baseline_score
@@ -108,17 +116,27 @@ class Gatekeeper:
     def _value(self, subject: Subject, figure: Figure) -> float:
         """Return the model's value of a figure, at the score threshold that applies to it."""
         if self._holds_threshold(subject):
-            return self._value_in(self._at_baseline_score, subject, figure, may_report_nothing=True)
-        return self._value_in(self._model, subject, figure, may_report_nothing=subject.scope.has_star)
+            return self._mean_in(self._runs_at_baseline_score, subject, figure, may_report_nothing=True)
+        return self._mean_in(self._runs, subject, figure, may_report_nothing=subject.scope.has_star)
 
     def _worsening(self, subject: Subject, figure: Figure) -> float:
         """Return how much worse a figure is than the baseline's."""
         assert self._baseline is not None, "only a comparison takes --max-drop"
-        if subject.is_at_threshold and not self._holds_threshold(subject):
-            _check_chosen_alike(subject, model=self._model, baseline=self._baseline)
-        before = self._value_in(self._baseline, subject, figure, may_report_nothing=subject.scope.has_star)
+        baseline_runs = self._baseline_runs or [self._baseline]
+        if self._holds_threshold(subject):
+            if len(baseline_runs) > 1:  # both means must be at the same threshold
+                baseline_runs = self._baseline_runs_at_its_score
+        elif subject.is_at_threshold:
+            for run, baseline_run in product(self._runs, baseline_runs):
+                _check_chosen_alike(subject, model=run, baseline=baseline_run)
+        before = self._mean_in(baseline_runs, subject, figure, may_report_nothing=subject.scope.has_star)
         now = self._value(subject, figure)
         return now - before if subject.lower_is_better else before - now
+
+    def _mean_in(self, runs: Sequence[Model], subject: Subject, figure: Figure, *, may_report_nothing: bool) -> float:
+        """Return the mean of a figure over some runs. A single run's count stays a whole number."""
+        values = [self._value_in(run, subject, figure, may_report_nothing=may_report_nothing) for run in runs]
+        return values[0] if len(values) == 1 else math.fsum(values) / len(values)
 
     def _value_in(self, model: Model, subject: Subject, figure: Figure, *, may_report_nothing: bool) -> float:
         """Return a model's value of a figure, and refuse one that is undefined.
@@ -164,14 +182,22 @@ class Gatekeeper:
         return self._baseline.operating_point["score"]
 
     @cached_property
-    def _at_baseline_score(self) -> Model:
-        """The model with its operating point at the baseline's score threshold."""
-        model = self._model
+    def _runs_at_baseline_score(self) -> list[Model]:
+        """The model's runs at the baseline's score threshold."""
+        return [self._at_baseline_score(run, str(self._name)) for run in self._runs]
+
+    @cached_property
+    def _baseline_runs_at_its_score(self) -> list[Model]:
+        """The baseline's runs, all at the score threshold of the one that stands for them."""
+        return [self._at_baseline_score(run, "a run of the baseline") for run in self._baseline_runs]
+
+    def _at_baseline_score(self, model: Model, title: str) -> Model:
+        """Return a run with its operating point at the baseline's score threshold."""
         if isinstance(model, Evaluation):
             return Evaluation(model.matches, model.options.replace(score=self._baseline_score))
         if model.operating_point["score"] != self._baseline_score:
             raise InputError(
-                f"{self._name} is a saved result, so it has no rates at the baseline's score threshold. "
+                f"{title} is a saved result, so it has no rates at the baseline's score threshold. "
                 "Give its detections, or let each model keep its own threshold with --score best-f1."
             )
         return model

@@ -561,6 +561,13 @@ class ModelInputs(TypedDict):
     detections: Input | None
 
 
+class RunRow(TypedDict):
+    """One of a model's several runs."""
+
+    inputs: ModelInputs
+    metrics: Metrics
+
+
 class ModelRow(TypedDict):
     """One model of a comparison. The keys that it can lack need its detections, and `where` the baseline's too.
 
@@ -569,6 +576,9 @@ class ModelRow(TypedDict):
         alike: whether it was run as the baseline was.
         change, intervals: by the name of the metric.
         slices: by field, if any was asked for.
+        runs: their number, if there are several. `metrics` and `per_class` then hold their means.
+        deviation: the standard deviation of each metric over the runs, with n - 1.
+        shown_run: the run, from 1, that `inputs`, `operating_point`, `where` and `slices` are of.
     """
 
     name: str
@@ -579,6 +589,10 @@ class ModelRow(TypedDict):
     metrics: Metrics
     change: dict[str, Change]
     per_class: list[ClassChange]
+    runs: NotRequired[int]
+    deviation: NotRequired[Metrics]
+    per_run: NotRequired[list[RunRow]]
+    shown_run: NotRequired[int]
     intervals: NotRequired[dict[str, Interval]]
     operating_point: NotRequired[OperatingPoint]
     where: NotRequired[Differences]

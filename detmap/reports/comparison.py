@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from detmap._phrasing import for_the_caller
 from detmap.comparison.by_slice import MOST_TESTED, figure_of
+from detmap.comparison.recipes import run_title
 from detmap.errors import count
 from detmap.metrics.documents import by_name
 from detmap.metrics.schema import Change, ClassChange, ComparisonResult, ModelRow, SliceChange, Verdict
@@ -97,8 +98,9 @@ def verdict_sentence(model: ModelRow, baseline: str) -> str:
 def objects_sentence(model: ModelRow) -> str:
     """Say how many objects a model gains and loses. It must have its ``where``."""
     objects = model["where"]["objects"]
+    name = f"run {model['shown_run']} of {model['name']}" if "runs" in model else model["name"]
     return (
-        f"At each model's operating point, {model['name']} finds {count(objects['gained'], 'object')} "
+        f"At each model's operating point, {name} finds {count(objects['gained'], 'object')} "
         f"that the baseline misses, and loses {objects['lost']:,}."
     )
 
@@ -108,9 +110,12 @@ def _reading_lines(result: ComparisonResult) -> Iterator[str]:
     yield f"Ground truth: {describe_reading(result['inputs']['truth'])}"
     names_by_reading: dict[str, list[str]] = {}
     for model in result["models"]:
-        read = model["inputs"]["detections"]
-        reading = describe_reading(read) if read else "a saved result"
-        names_by_reading.setdefault(reading, []).append(model["name"])
+        reads = [run["inputs"]["detections"] for run in model.get("per_run", [])] or [model["inputs"]["detections"]]
+        readings = [describe_reading(read) if read else "a saved result" for read in reads]
+        if len(set(readings)) == 1:
+            readings = readings[:1]
+        for number, reading in enumerate(readings, 1):
+            names_by_reading.setdefault(reading, []).append(run_title(model["name"], number, len(readings)))
     for reading, names in names_by_reading.items():
         yield f"{', '.join(names)}: {reading}"
 
@@ -120,13 +125,38 @@ def ranking_blocks(result: ComparisonResult) -> Iterator[Block]:
     rows = []
     for model in result["models"]:
         name = f"{model['rank']}. {model['name']}"
-        rows.append(_change_row(name, model["metrics"]["mAP"], model["change"]["mAP"]))
+        rows.append(_metric_row(name, model, "mAP"))
     yield Heading(text=f"Ranking by mAP {describe_iou(result['protocol'])}")
     yield _change_table(rows, name_title="model", value_title="mAP")
     yield describe_method(result)
 
 
 def describe_method(result: ComparisonResult) -> str:
+    """Say where the intervals and p-values come from, and how models of several runs are shown."""
+    return " ".join([_describe_resampling(result), *_describe_runs(result)])
+
+
+def _describe_runs(result: ComparisonResult) -> Iterator[str]:
+    """Say which figures are means over runs, and which run the others are of."""
+    several = [model for model in result["models"] if "runs" in model]
+    if not several:
+        return
+    numbers = ", ".join(f"{model['runs']} of {model['name']}" for model in several)
+    yield f"Metrics, classes' AP and gates go by the mean over runs ({numbers}), and ± is their standard deviation."
+    if result["bootstrap"]:
+        yield "Those intervals and verdicts also account for the variance between runs, by Student's t."
+    shown = " and ".join(_shown_run(model) for model in several)
+    yield f"Objects, images and slices are of the run with the median mAP alone: {shown}."
+
+
+def _shown_run(model: ModelRow) -> str:
+    """Name the run that stands for a model where boxes are needed, with its file if it has one."""
+    title = f"run {model['shown_run']} of {model['name']}"
+    read = model["inputs"]["detections"]
+    return f"{title} ({read['path']})" if read and read["path"] else title
+
+
+def _describe_resampling(result: ComparisonResult) -> str:
     """Say where the intervals and p-values come from, or why there are none."""
     bootstrap = result["bootstrap"]
     if bootstrap is None:
@@ -143,8 +173,7 @@ def describe_method(result: ComparisonResult) -> str:
 def _model_blocks(result: ComparisonResult, model: ModelRow) -> Iterator[Block]:
     """Show how one model differs from the baseline: by metric, by class, by slice and by image."""
     yield Heading(text=f"{model['name']} against {result['baseline']}")
-    values = by_name(model["metrics"])
-    metric_rows = [_change_row(name, values.get(name), model["change"][name]) for name in shown_metrics(result)]
+    metric_rows = [_metric_row(name, model, name) for name in shown_metrics(result)]
     yield _change_table(metric_rows, name_title="metric", value_title="value")
 
     class_rows = [_change_row(row["name"], row["AP"], row["change"]) for row in moved_classes(model)[:MAX_CLASSES]]
@@ -185,6 +214,8 @@ def slice_notes(result: ComparisonResult, field: str, slices: list[SliceChange])
     """Say how to read the slices by one field, and why any lack a change or an interval."""
     if not _are_of_images(slices):
         yield OF_OBJECTS
+    if any("runs" in model for model in result["models"]):
+        yield "Slices compare one run of each model, so their verdicts do not account for seeds."
     is_saved = not any("slices" in model for model in result["models"] if model["name"] == result["baseline"])
     if is_saved and any(part["objects"] and part["change"]["mAP"]["value"] is None for part in slices):
         yield for_the_caller(
@@ -199,6 +230,15 @@ def _change_table(rows: list[list[str]], *, name_title: str, value_title: str) -
     """Make a table of rows from `_change_row`."""
     header = [name_title, value_title, "change", "95% interval", "p", "verdict"]
     return Table(header=header, rows=rows, word_columns=(0, header.index("verdict")))
+
+
+def _metric_row(title: str, model: ModelRow, metric: str) -> list[str]:
+    """Format a model's metric beside its change, as mean ± deviation if the model has several runs."""
+    name, value, *change = _change_row(title, by_name(model["metrics"]).get(metric), model["change"][metric])
+    deviation = by_name(model["deviation"]).get(metric) if "deviation" in model else None
+    if deviation is not None:
+        value += f" ± {figure(deviation)}"
+    return [name, value, *change]
 
 
 def _change_row(name: str, value: float | None, change: Change) -> list[str]:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from detmap._base import parallel
@@ -31,7 +32,8 @@ class Comparison(Reported):
     Attributes:
         models: best first, as in the JSON result.
         baseline: the name of the model that the others are held against.
-        results: the `Result` of each model that came with its detections.
+        results: the `Result` of each model that came with its detections. Of several runs, it is the ``shown_run``.
+        runs: the `Result` of every run that came with its detections, by the model's name.
         signature: every setting that affects the scores, in one line.
         notices: what was assumed, or why a score or a verdict may mislead.
         gates: the outcome of each ``fail_under``, ``fail_over`` and ``max_drop``.
@@ -51,8 +53,11 @@ class Comparison(Reported):
         without_gates = options.with_values(
             fail_under=(), fail_over=()
         )  # the study has checked them, beside the baseline
-        self.results = {name: Result(evaluation, without_gates) for name, evaluation in study.runs.items()}
-        for result in self.results.values():
+        self.runs = {name: [Result(run, without_gates) for run in study.recipes[name].live] for name in study.runs}
+        self.results = {
+            name: self.runs[name][study.recipes[name].live.index(shown)] for name, shown in study.runs.items()
+        }
+        for result in chain.from_iterable(self.runs.values()):
             self._inputs += result._inputs
             result._inputs = self._inputs  # one model's result must spare the other models' files too
 
