@@ -17,7 +17,8 @@ _NUMBER = r"-?\d+(?:\.\d+)?(?![\w,:=])"
 _QUOTED = r"'[^']*'"
 _PAIRS_OR_LIST = r"\S*(?:=|\w,\w)(?:\S*[^\s.,;])?"
 _WORD = (
-    r"(?:(?:xyxy|xywh|cxcywha?|corners)(?:-[a-z]+)*|bbox|segm|keypoints|obb|detected|count|ignore|best-f\d+(?:\.\d+)?"
+    r"(?:(?:xyxy|xywh|cxcywha?|corners)(?:-[a-z]+)*|bbox|segm|keypoints|obb|boundary"
+    r"|detected|count|ignore|best-f\d+(?:\.\d+)?"
     r"|coco|voc(?:07|12)?|yolo|cvat|labelme|kitti|dota|csv|text|lvis(?:-fixed)?|openimages|ultralytics"
     r"|train|valid|val|test)\b"
 )

@@ -61,7 +61,7 @@ class Conversion(Record, frozen=True, kw_only=True):
 def convert(source: object, path: object, options: Options, *, to: str | None, truth: object) -> Conversion:
     """Write one side in another format. Detections take the ids, names and image sizes of `truth`, if that is given."""
     path = parsing.path(path)
-    target = choose_target(path, to).for_geometry(options.rules.iou_type)
+    target = choose_target(path, to).for_geometry(options.rules.geometry if options.rules.iou_type else None)
     if target.suffix is None:
         check_new_folder(path)
     Inputs.of(options, [source, truth]).check(path, "convert")

@@ -146,7 +146,7 @@ def load_detections(source: DetectionsSource, truth: TruthRows, protocol: Protoc
     if isinstance(source, Loaded):
         _check_options_are_in_time(source, options, request)
         return formats.amend(_in_geometry(source, protocol), request)
-    return cast(DetectionRows, _read(source, request.replace(geometry=protocol.iou_type, against=truth)))
+    return cast(DetectionRows, _read(source, request.replace(geometry=protocol.read_as, against=truth)))
 
 
 def load_to_hold(value: object, options: Options, *, is_truth: bool) -> Loaded[Rows]:
@@ -294,7 +294,7 @@ def _check_options_are_in_time(loaded: Loaded[Side], options: Options, request: 
 
 def _in_geometry(loaded: Loaded[Side], protocol: Protocol) -> Side:
     """Pick the rows that were loaded for the protocol's geometry. No file is read again."""
-    other = loaded.other_geometries.get(protocol.iou_type, loaded.rows)
+    other = loaded.other_geometries.get(protocol.read_as, loaded.rows)
     if not isinstance(other, InputError):
         return other
     if geometry_of(protocol).is_held_by(loaded.rows):

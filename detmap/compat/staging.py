@@ -13,7 +13,7 @@ from detmap.compat.interfaces import CocoApi, CocoDict, EvalParams
 from detmap.compat.sources import Results, TruthFile
 from detmap.data import Classes, DetectionRows, Images, Rows, Shapes, Source, TruthRows
 from detmap.data.boxes import no_boxes
-from detmap.data.geometry import GEOMETRIES
+from detmap.data.geometry import READABLE_GEOMETRIES
 from detmap.data.ids import Id, RawIds, encode, positions
 from detmap.data.rows import Side
 from detmap.engine.align import Aligned
@@ -103,7 +103,7 @@ def _suits_engine(params: EvalParams, images: Images, classes: Classes) -> bool:
 def _protocol_of(params: EvalParams) -> Protocol:
     """Return COCO's rules with the caller's parameters. Only the highest cap plays a part in matching."""
     sigmas: tuple[float, ...] = ()
-    if GEOMETRIES[params.iouType].uses_sigmas:
+    if READABLE_GEOMETRIES[params.iouType].uses_sigmas:
         sigmas = tuple(map(float, params.kpt_oks_sigmas))
     return Protocol(
         name="coco",

@@ -16,7 +16,7 @@ from detmap.data.attributes import Attributes, records_of_objects
 from detmap.data.boxes import check_box_format, no_boxes
 from detmap.data.convert import box_rows, to_column, to_plain
 from detmap.data.declared import as_declared
-from detmap.data.geometry import GEOMETRIES, upright_boxes
+from detmap.data.geometry import READABLE_GEOMETRIES, upright_boxes
 from detmap.data.padding import blank_boxes, class_signs, find_padding, padding_notices
 from detmap.data.rows import CROWD, DIFFICULT, Rows, Side
 from detmap.data.shapes import BadRecord, Shapes
@@ -190,7 +190,7 @@ def _convert_side_by_side(
 def _shapes_from_columns(columns: Columns, side: str) -> dict[str, Shapes]:
     """Convert the shapes that are given beside the boxes, and return them by their keyword."""
     shapes = {}
-    for geometry in GEOMETRIES.values():
+    for geometry in READABLE_GEOMETRIES.values():
         key = geometry.caller_key
         if key is None or geometry.shapes_type is None or columns.shapes.get(key) is None:
             continue

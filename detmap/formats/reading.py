@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from detmap.data import Rows, TruthRows
-from detmap.data.geometry import DEFAULT_GEOMETRY, GEOMETRIES
+from detmap.data.geometry import DEFAULT_GEOMETRY, READABLE_GEOMETRIES
 from detmap.errors import InputError, OtherGeometry, OtherSide, count, quote, suggestion
 from detmap.formats.other_side import read_side
 from detmap.formats.registry import Format, formats_of_side, main_name
@@ -173,7 +173,7 @@ def _readable_geometries(rows: Rows) -> set[str]:
     if rows.source.also_holds:
         geometries.add(rows.source.also_holds)
     for held in rows.source.holds:
-        geometries.update(GEOMETRIES[held].also_readable_as)
+        geometries.update(READABLE_GEOMETRIES[held].also_readable_as)
     return geometries
 
 
@@ -181,8 +181,7 @@ def _read_first_geometry(
     path: str, filesets: Iterable[FileSet], request: Request, errors: list[InputError]
 ) -> Rows | None:
     """Read one side in the stated geometry, or else in the first that it holds. Add each failure to `errors`."""
-    stated = request.rules.iou_type
-    geometries = [stated] if stated else list(GEOMETRIES)
+    geometries = [request.geometry] if request.rules.iou_type else list(READABLE_GEOMETRIES)
     for geometry in geometries:
         try:
             return _read(path, filesets, request.replace(geometry=geometry))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from detmap.data import Rows, TruthRows
-from detmap.data.geometry import GEOMETRIES
+from detmap.data.geometry import READABLE_GEOMETRIES
 from detmap.errors import InputError, OtherGeometry
 from detmap.formats.reading import with_image_labels
 from detmap.formats.registry import main_name
@@ -48,7 +48,7 @@ class InMemory(ABC):
         except OtherGeometry:
             if request.rules.iou_type:
                 raise
-            for geometry in GEOMETRIES:
+            for geometry in READABLE_GEOMETRIES:
                 try:
                     return self.read(request.replace(geometry=geometry))
                 except OtherGeometry:

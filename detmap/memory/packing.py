@@ -6,7 +6,7 @@ import numpy as np
 
 from detmap._base.arrays import Array, Bools, Ints
 from detmap.data.boxes import UPRIGHT, extents
-from detmap.data.geometry import GEOMETRIES
+from detmap.data.geometry import READABLE_GEOMETRIES
 from detmap.data.padding import find_padding, padding_notices
 from detmap.data.rows import CROWD, DIFFICULT
 from detmap.data.sides import STAND_IN_SCORE
@@ -23,7 +23,7 @@ _FLAGS_BY_KEY = {
     "is_difficult": DIFFICULT,
     "ignore": DIFFICULT,
 }
-_GEOMETRIES_BY_KEY = {geometry.caller_key: geometry for geometry in GEOMETRIES.values() if geometry.caller_key}
+_GEOMETRIES_BY_KEY = {geometry.caller_key: geometry for geometry in READABLE_GEOMETRIES.values() if geometry.caller_key}
 
 
 def pack_predictions(items: Sequence[Item], packing: Packing) -> Packed:

@@ -26,6 +26,7 @@ IouTypeValue = Literal[
     "segm",
     "keypoints",
     "obb",
+    "boundary",
     "box",
     "boxes",
     "detect",

@@ -96,7 +96,7 @@ class RuleOptions(Record, frozen=True, kw_only=True):
     @property
     def geometry(self) -> str:
         """The kind of shape to read, as far as the options tell."""
-        return self.iou_type or PROTOCOLS[self.protocol or "coco"].iou_type
+        return GEOMETRIES[self.iou_type or PROTOCOLS[self.protocol or "coco"].iou_type].read_as().name
 
     def to_protocol(self, default: str = "coco") -> Protocol:
         """Build the protocol with the overrides applied. `default` is the one to use if none is named."""

@@ -184,6 +184,11 @@ class Protocol(Record, frozen=True, kw_only=True):
                 return index
         return None
 
+    @property
+    def read_as(self) -> str:
+        """The geometry that inputs are read for, which is that of masks where their boundaries are scored."""
+        return GEOMETRIES[self.iou_type].read_as().name
+
     def for_geometry(self, iou_type: str) -> Self:
         """Return the rules as they stand for a kind of overlap."""
         protocol = self.replace(iou_type=iou_type)

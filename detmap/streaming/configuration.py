@@ -89,7 +89,7 @@ def configure(
     sigmas_follow_the_targets = settled_protocol.even_sigmas and not has_truth and options.rules.sigmas is None
     packing = Packing(
         box_format=None,
-        geometry=GEOMETRIES[settled_protocol.iou_type],
+        geometry=GEOMETRIES[settled_protocol.read_as],
         n_keypoints=None if sigmas_follow_the_targets else len(settled_protocol.sigmas),
     )
     stated_formats = [stated for stated in (predictions_format, targets_format) if stated]

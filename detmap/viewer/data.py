@@ -151,7 +151,7 @@ class ViewerData:
             "models": self._names,
             "hasBaseline": self._has_baseline,
             "classes": self._classes.names,
-            "geometry": {"name": geometry.name, "noun": geometry.noun, "limbs": truth.source.limbs},
+            "geometry": {"name": geometry.read_as().name, "noun": geometry.noun, "limbs": truth.source.limbs},
             "iou": evaluation.operating_iou,
             "hasScores": not evaluation.protocol.no_scores,
             "isInPixels": evaluation.aligned.sized,

@@ -82,7 +82,7 @@ class Labels:
             isListedByName=_names_tell_apart(truth.images),
             boxFormat=truth.box_format,
             hasAttributes=truth.attributes is not None,
-            unreadShapes=[name for name in truth.source.holds if name != self._aligned.protocol.iou_type],
+            unreadShapes=[name for name in truth.source.holds if name != self._aligned.protocol.read_as],
         )
 
     def columns(self, images: Ints) -> dict[str, object]:

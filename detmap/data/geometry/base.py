@@ -70,6 +70,7 @@ class Geometry:
         noun: what messages and reports call its shapes, in the plural.
         metric_mark: a pattern for how other tools mark its metrics, as in ``mAP50(B)`` or ``segm_mAP``.
         shapes_type: what rows hold for it beside their boxes, or None if it is derived from the boxes.
+        borrows_from: the geometry whose shapes it scores in another way, if any. Inputs are read for that one.
         caller_key: the keyword, or the key of an image's dict, under which a caller gives its shapes.
         also_readable_as: other geometries that a file of its shapes may be read for.
         is_plain_box: whether the boxes are all that is scored.
@@ -83,6 +84,7 @@ class Geometry:
     noun: ClassVar[str]
     metric_mark: ClassVar[str]
     shapes_type: ClassVar[type[Shapes] | None] = None
+    borrows_from: ClassVar["type[Geometry] | None"] = None
     caller_key: ClassVar[str | None] = None
     also_readable_as: ClassVar[tuple[str, ...]] = ()
     is_plain_box: ClassVar[bool] = False
@@ -105,6 +107,11 @@ class Geometry:
     def floor(self, iou_threshold: float) -> float:
         """Return the overlap of boxes below which their shapes cannot reach the threshold."""
         return min(iou_threshold, BOXES_MEET)
+
+    @classmethod
+    def read_as(cls) -> "type[Geometry]":
+        """Return the geometry that inputs are read for: this one, unless it borrows its shapes."""
+        return cls.borrows_from or cls
 
     @classmethod
     def own_shapes(cls, rows: Rows) -> tuple[Shapes, ...]:
@@ -130,16 +137,17 @@ class Geometry:
         # Masks or keypoints say more than the rotated boxes beside them.
         richest_first = sorted(rows.shapes, key=lambda shapes: shapes.replaces_boxes)
         held = [shapes.geometry_name for shapes in richest_first]
+        read_as = self.read_as()
         rows = self.with_implied_shapes(rows)
         if not self.is_held_by(rows):
-            others = [name for name in held if name != self.name] or [DEFAULT_GEOMETRY]
+            others = [name for name in held if name != read_as.name] or [DEFAULT_GEOMETRY]
             raise InputError(
-                f"{rows.source.name}: it has no {self.noun}, which --iou-type {self.name} scores. "
+                f"{rows.source.name}: it has no {read_as.noun}, which --iou-type {self.name} scores. "
                 f"Add them, or score what it has with --iou-type {rows.source.also_holds or others[0]}."
             )
 
         also_holds = rows.source.also_holds or next(iter(held), None)
-        if also_holds == self.name:
+        if also_holds == read_as.name:
             also_holds = None
         return rows.replace(source=rows.source.replace(also_holds=also_holds), shapes=self.own_shapes(rows))
 

@@ -1,11 +1,12 @@
 """The overlap of masks, with the same pixels as pycocotools draws."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from detmap._base import limits, parallel
-from detmap._base.arrays import Floats, Ints, distinct, offsets, spans
+from detmap._base.arrays import Bools, Floats, Ints, distinct, offsets, spans
+from detmap._base.records import Record
 from detmap._base.wrappers.masks import Decoded, decode, intersect, survey
 from detmap.data.boxes import iou_from_areas, shared_area
 from detmap.data.geometry.base import ROUNDING_MARGIN, Candidates, Geometry, fill_areas
@@ -37,11 +38,34 @@ class MeasuredMasks(Masks, frozen=True, kw_only=True):
         return decode(chosen, capacity=chosen.capacity)
 
 
+class PairedMasks(Record, frozen=True, kw_only=True):
+    """The N masks on one side of P pairs.
+
+    Attributes:
+        decoded: their edges and areas.
+        size: (N, 2) the width and height of their images.
+        of_pair: (P,) each pair's mask.
+    """
+
+    decoded: Decoded
+    size: Ints
+    of_pair: Ints
+
+    @property
+    def areas(self) -> Floats:
+        """(P,) the pixels of each pair's mask."""
+        return self.decoded.areas[self.of_pair]
+
+    def take(self, pairs: Ints) -> Self:
+        """Return the masks of some of the pairs."""
+        return self.replace(of_pair=self.of_pair[pairs])
+
+
 class MaskGeometry(Geometry):
     """Mask IoU."""
 
     name = Masks.geometry_name
-    aliases = ("mask", "masks", "seg", "segment", "segmentation")
+    aliases: ClassVar[tuple[str, ...]] = ("mask", "masks", "seg", "segment", "segmentation")
     noun = "masks"
     metric_mark = r"\(m\)$|^(segm?|mask)[_./]"
     shapes_type = Masks
@@ -94,8 +118,15 @@ class MaskGeometry(Geometry):
 
         overlap = np.zeros(len(candidates.object))
         for part in _in_parts(hopeful, n_edges):
-            overlap[part] = _exact_overlap(true_masks, detected_masks, candidates.take(part))
+            pairs = candidates.take(part)
+            objects = _paired(true_masks, pairs.object)
+            detected = _paired(detected_masks, pairs.detection)
+            overlap[part] = self._exact_overlap(objects, detected, pairs.over_detection, floor)
         return overlap
+
+    def _exact_overlap(self, objects: PairedMasks, detections: PairedMasks, crowds: Bools, floor: float) -> Floats:
+        """Compute (P,) the overlap of decoded pairs. Where `crowds` is set, it is a share of the detection."""
+        return iou_from_areas(shared_pixels(objects, detections), objects.areas, detections.areas, over_second=crowds)
 
 
 def _in_parts(items: Ints, n_edges: Ints) -> list[Ints]:
@@ -109,19 +140,15 @@ def _count_pixels(masks: MeasuredMasks, rows: Ints) -> Floats:
     return np.concatenate(parallel.thread_map(lambda part: masks.decode(part).areas, parts))
 
 
-def _exact_overlap(true_masks: MeasuredMasks, detected_masks: MeasuredMasks, pairs: Candidates) -> Floats:
-    """Compute the overlap of some pairs, decoding each of their masks once."""
-    object_rows = distinct(pairs.object)
-    detection_rows = distinct(pairs.detection)
-    objects = true_masks.decode(object_rows)
-    detections = detected_masks.decode(detection_rows)
+def _paired(masks: MeasuredMasks, row_of_pair: Ints) -> PairedMasks:
+    """Decode one side of some pairs, each mask once."""
+    rows = distinct(row_of_pair)
+    return PairedMasks(decoded=masks.decode(rows), size=masks.size[rows], of_pair=np.searchsorted(rows, row_of_pair))
 
-    object_of_pair = np.searchsorted(object_rows, pairs.object)
-    detection_of_pair = np.searchsorted(detection_rows, pairs.detection)
-    shared = intersect(objects, detections, first_rows=object_of_pair, second_rows=detection_of_pair)
-    object_areas = objects.areas[object_of_pair]
-    detection_areas = detections.areas[detection_of_pair]
-    return iou_from_areas(shared, object_areas, detection_areas, over_second=pairs.over_detection)
+
+def shared_pixels(objects: PairedMasks, detections: PairedMasks) -> Floats:
+    """Count (P,) the pixels that the two masks of each pair have in common."""
+    return intersect(objects.decoded, detections.decoded, first_rows=objects.of_pair, second_rows=detections.of_pair)
 
 
 def _overlap_at_most(truth: Rows, detections: Rows, pairs: Candidates) -> Floats:

@@ -39,7 +39,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
     batch = fileset.gather(lambda files: _read_objects(fileset, files, request))
     if request.geometry == "segm" and set(batch.objects.kinds) == {"box"}:
         raise OtherGeometry(
-            f"{fileset.path}: it has no masks, which --iou-type segm scores. "
+            f"{fileset.path}: it has no masks, which --iou-type {request.rules.iou_type or request.geometry} scores. "
             "Give its objects a <polygon>, or score what it has with --iou-type bbox."
         )
     return drawn.files_to_columns(batch, fileset, request, source)

@@ -81,7 +81,8 @@ def _boxes(lines: Lines, contents: Contents) -> Floats:
 def _masks(lines: Lines, contents: Contents, request: Request, *, normalized: bool) -> PackedMasks:
     """Return each line's polygon as a mask."""
     if not request.outlines_optional:
-        require_shape(lines, contents.is_polygon, "a class and a polygon under --iou-type segm", request)
+        iou_type = request.rules.iou_type or request.geometry
+        require_shape(lines, contents.is_polygon, f"a class and a polygon under --iou-type {iou_type}", request)
     polygons = [lines.numbers[start : start + width].tolist() for start, width in zip(lines.starts, contents.widths)]
     masks = [[polygon] if is_polygon else [] for polygon, is_polygon in zip(polygons, contents.is_polygon.tolist())]
     try:
