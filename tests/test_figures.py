@@ -70,6 +70,15 @@ def test_a_comparison_draws_each_model_for_the_mean_or_a_class():
         assert class_line.get_ydata() == pytest.approx(precision[:, 1])
 
 
+def test_several_runs_are_drawn_as_their_mean():
+    truth, _ = datasets.plausible(5)
+    runs = [datasets.plausible(5, model_seed=seed)[1] for seed in range(3)]
+    expected = np.mean([reference_precision(truth, run)[0] for run in runs[:2]], axis=(0, 2))
+    ax = detmap.compare(truth, {"two": runs[:2], "one": runs[2]}, resamples=20).plot_pr_curves()
+    assert ax.lines[0].get_ydata() == pytest.approx(expected)
+    assert captions(ax)[0] == f"two (mean of 2 runs)  {expected.mean():.3f}"
+
+
 def test_a_saved_model_is_said_to_have_no_curve(comparison):
     models = {"old": comparison.results["base"].to_dict(), "new": SAMPLES / "model_b.json"}
     compared = detmap.compare(TRUTH, models)

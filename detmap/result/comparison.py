@@ -99,8 +99,10 @@ class Comparison(Reported):
         from detmap.reports import plots
 
         models = self._runs_with_curves()
-        if not models:
+        if any(result.protocol.no_scores for result in self.results.values()):
             raise needs_scores("plot_pr_curves")
+        if not models:
+            raise InputError("plot_pr_curves: every model has a saved run, which holds no curves. Give the detections.")
         colors = color if isinstance(color, Mapping) else dict.fromkeys(models, color)
         names = [model["name"] for model in self.models]
         for name in colors:
@@ -154,8 +156,11 @@ class Comparison(Reported):
         return paper.of_comparison(self._document)
 
     def _runs_with_curves(self) -> dict[str, list[Evaluation]]:
-        """Return the runs of each model that came with scored detections, in the order given."""
-        return {name: [run] for name, run in self._study.runs.items() if not run.protocol.no_scores}
+        """Return the runs of each model that came with scored detections for all of them, in the order given."""
+        recipes = self._study.recipes.items()
+        return {
+            name: recipe.live for name, recipe in recipes if recipe.is_live and not recipe.live[0].protocol.no_scores
+        }
 
     def _truth(self) -> TruthRows:
         """Return the ground truth as it was scored, which is the same for all models."""
