@@ -9,7 +9,6 @@ from support import save
 
 import detmap
 from detmap import InputError
-from detmap.reports import latex, paper
 
 HOSTILE = ["[a]_b & 50% #1", r"*\input{x} $y^2$ ~<|>", "=1+1 \"q\" 'r' !`--", "α Ünï ą 模型 🙂\nend"]
 
@@ -60,13 +59,16 @@ def test_no_table_without_scores(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_deviation_follows_the_mean():
-    document = compare({"base": model(72), "ours": model(92)}).to_dict()
-    document["models"][0]["deviation"] = {"mAP": 0.0123}
-    grid = paper.on_one_data_set(paper.of_comparison(document))
-    assert r"ours & \textbf{90.0 $\pm$ 1.2} & \textbf{100.0} &" in latex.tabular(grid)
-    header, rows = paper.csv_table(grid)
-    assert [row[header.index("AP deviation")] for row in rows] == [1.23, None]
+def test_deviation_follows_the_mean(tmp_path):
+    # Runs of 50 and 90 have a mean of 70, and a deviation of the root of 800.
+    runs = [save(tmp_path / f"{height}.json", model(height)) for height in (72, 92)]
+    comparison = compare({"base": model(52), "ours": runs}, json=tmp_path / "result.json")
+    loaded = detmap.load(tmp_path / "result.json")
+    assert str(loaded) == str(comparison)
+    table = loaded.table()
+    assert r"ours & \textbf{70.0 $\pm$ 28.3} &" in table.to_latex()
+    assert "| ours | **70.0 ± 28.3** |" in table.to_markdown()
+    assert [row["AP deviation"] for row in table.to_dict().values()] == [pytest.approx(800**0.5), None]
 
 
 def test_names_stay_text(tmp_path):

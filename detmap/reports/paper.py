@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import cast
 
 from detmap._base.records import Record
 from detmap.errors import InputError, quote
 from detmap.metrics.documents import Figures, by_name
-from detmap.metrics.schema import ComparisonResult, ModelRow, ProtocolRules, Summary
+from detmap.metrics.schema import ComparisonResult, ProtocolRules, Summary
 from detmap.metrics.summary import metrics_of_result
 from detmap.reports.layout import UNDEFINED, Block, Table
 from detmap.reports.sections import CsvTable, describe_iou, headline_metrics
@@ -123,14 +122,9 @@ def of_comparison(result: ComparisonResult) -> DataSet:
         protocol=result["protocol"],
         signature=result["signature"],
         metrics={model["name"]: by_name(model["metrics"]) for model in models},
-        deviations={model["name"]: _deviations_of(model) for model in models},
+        deviations={model["name"]: by_name(model["deviation"]) for model in models if "deviation" in model},
         cautions=[f"{name} and {result['baseline']} were not run alike (see the notices)." for name in unlike],
     )
-
-
-def _deviations_of(model: ModelRow) -> Figures:
-    """Return the deviation of each metric over a model's runs. A model of one run has none."""
-    return cast(Figures, model.get("deviation") or {})
 
 
 def of_results(results: Mapping[str, Summary]) -> DataSet:
