@@ -108,11 +108,19 @@ def with_files_read(options: Options) -> Options:
     return options.replace(reading=with_names_loaded(options.reading))
 
 
-def load_sides(truth: TruthSource, models: Sequence[DetectionsSource], options: Options) -> Sides:
-    """Load the ground truth and each model's detections, and settle the protocol."""
+def load_sides(
+    truth: TruthSource, models: Sequence[DetectionsSource], options: Options, names: Sequence[str] | None = None
+) -> Sides:
+    """Load the ground truth and each model's detections, and settle the protocol.
+
+    In a comparison, `names` has the name of each of the `models`, under which it may have options of its own.
+    """
+    own_options = [options] * len(models) if names is None else [options.for_model(name) for name in names]
     pair_by_position(truth, models)
     truth_rows, protocol = load_truth(truth, options)
-    model_rows = [load_detections(model, truth_rows, protocol, options) for model in models]
+    model_rows = [
+        load_detections(model, truth_rows, protocol, own) for model, own in zip(models, own_options, strict=True)
+    ]
     check_names_were_needed([truth_rows, *model_rows], options.reading)
 
     # The pictures may have been named when the detections were read.

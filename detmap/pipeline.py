@@ -80,7 +80,7 @@ def score(
 
 def compare(truth: object, models: Mapping[str, object] | Sequence[object], options: Options) -> Comparison:
     """Score several models on the same images, test each against the baseline, and write the outputs."""
-    from detmap.comparison import common_ground, roster
+    from detmap.comparison import common_ground, own_options, roster
     from detmap.comparison.recipes import Run, run_title
     from detmap.comparison.saved import Saved
     from detmap.comparison.study import Study
@@ -101,13 +101,17 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
     sources = {key: loading.detections_source(run) for key, run in given.items() if not isinstance(run, Saved)}
     roster.check_some_are_live(sources)
 
+    names = [name for name, _ in sources]
+    own_options.check_tables(options, unscored=names, scored=[name for name in runs if name not in names])
+
     with parallel.using(options.run.threads):
-        sides = loading.load_sides(truth_source, list(sources.values()), options)
+        sides = loading.load_sides(truth_source, list(sources.values()), options, names)
         common = common_ground.find(sides.truth, sides.models, options.joining)
         scored = {}
-        for (key, source), detections in zip(sources.items(), sides.models):
-            joining = loading.join_options_for(options, truth_source, source).replace(only_images=common.only_images)
-            scored[key] = score(common.truth, detections, sides.protocol, options.replace(joining=joining))
+        for ((name, number), source), detections in zip(sources.items(), sides.models):
+            own = options.for_model(name)
+            joining = loading.join_options_for(own, truth_source, source).replace(only_images=common.only_images)
+            scored[name, number] = score(common.truth, detections, sides.protocol, own.replace(joining=joining))
         in_order: dict[str, list[Run]] = {name: [] for name in runs}
         for (name, number), run in given.items():
             in_order[name].append(run if isinstance(run, Saved) else scored[name, number])

@@ -106,6 +106,24 @@ def test_an_evaluator_waits_for_a_class_that_may_yet_come():
     assert "class-not-seen" in codes(result)
 
 
+def test_each_model_of_a_comparison_has_its_groups():
+    _, other = datasets.plausible(7, images=30, model_seed=1)
+    saved = detmap.evaluate(TRUTH, other).to_dict()
+    models = {"one": other, "runs": [DETECTIONS, other], "saved": saved}
+    comparison = detmap.compare(TRUTH, models, class_groups=GROUPS, resamples=0)
+    groups = {model["name"]: model["class_groups"] for model in comparison.to_dict()["models"]}
+    assert_groups(groups["one"], detections=other)
+    assert "mAP by group of classes" in str(comparison)
+
+    first = reference(IDS_OF_GROUPS["base"])
+    second = reference(IDS_OF_GROUPS["base"], other)
+    assert groups["runs"][0]["mAP"] == pytest.approx((first["mAP"] + second["mAP"]) / 2)
+    assert groups["runs"][0]["deviation"]["mAP"] == pytest.approx(abs(first["mAP"] - second["mAP"]) / 2**0.5)
+    for metric in ("mAP", "mAP75", "mAP_medium", "mAR100"):
+        assert groups["saved"][0][metric] == pytest.approx(second[metric])
+    assert groups["saved"][0]["mAR1"] is None
+
+
 def test_each_class_has_its_recall_and_ap_by_size():
     for class_id, row in zip(IDS, detmap.evaluate(TRUTH, DETECTIONS).per_class):
         expected = reference([class_id])

@@ -44,7 +44,7 @@ class Recipe:
 
     def values(self, metric: str) -> list[float]:
         """Return each run's value of a metric, or nothing if any run leaves it undefined."""
-        return _if_all_defined(run.metrics.get(metric) for run in self.runs)
+        return if_all_defined(run.metrics.get(metric) for run in self.runs)
 
     def deviation(self) -> dict[str, float | None]:
         """Return the standard deviation of each metric over several runs, with n - 1."""
@@ -54,7 +54,7 @@ class Recipe:
     def class_values(self, class_names: Sequence[str]) -> list[list[float]]:
         """Return the runs' AP for each of the ground truth's classes, by label, as `values` does for a metric."""
         by_run = [_class_ap(run, class_names) for run in self.runs]
-        return [_if_all_defined(of_class) for of_class in zip(*by_run)]
+        return [if_all_defined(of_class) for of_class in zip(*by_run)]
 
 
 def mean(values: Sequence[float]) -> float | None:
@@ -85,7 +85,7 @@ def _class_ap(run: Run, class_names: Sequence[str]) -> list[float | None]:
     return [ap_by_name.get(class_name) for class_name in class_names]
 
 
-def _if_all_defined(values: Iterable[float | None]) -> list[float]:
+def if_all_defined(values: Iterable[float | None]) -> list[float]:
     """Return the values, or nothing if one is undefined: a mean of the rest would be that of other runs."""
     listed = list(values)
     defined = [value for value in listed if value is not None]

@@ -1,11 +1,12 @@
 """Several models beside a baseline."""
 
+import copy
 from collections.abc import Mapping, Sequence
 
 from detmap._base.version import JSON_FORMAT
 from detmap.analysis.gate_slices import GateSlices
 from detmap.analysis.members import Slicer
-from detmap.comparison import by_slice, changes, differences, fairness, seeds, significance
+from detmap.comparison import by_class_group, by_slice, changes, differences, fairness, seeds, significance
 from detmap.comparison.recipes import Recipe, Run, mean_draws, run_title
 from detmap.comparison.saved import Saved
 from detmap.errors import Notice
@@ -73,6 +74,11 @@ class Study:
             name: fairness.unlike(name, model, baseline, self.recipes[baseline]) for name, model in self._rivals.items()
         }
         self.notices = self._collect_notices()
+        self._class_groups = {
+            name: by_class_group.measure(recipe, analysis.class_groups, self._first)
+            for name, recipe in self.recipes.items()
+            if analysis.class_groups
+        }
         self._draws = self._resample()
 
     def to_dict(self) -> ComparisonResult:
@@ -83,10 +89,13 @@ class Study:
         changes.judge(rows, self.baseline)
         if self.slicings:
             self._add_slices(rows)
+        protocol = first.protocol
+        if len({run.protocol.detections_class_map for run in self.runs.values()}) > 1:
+            protocol = protocol.replace(detections_class_map="by-model")  # the first model's does not hold for all
         return ComparisonResult(
             format=JSON_FORMAT,
-            signature=first.protocol.signature(),
-            protocol=protocol_rules(first.protocol),
+            signature=protocol.signature(),
+            protocol=protocol_rules(protocol),
             inputs=TruthInputs(truth=_inputs_of(first)["truth"]),
             counts=count_truth(first.aligned.truth, first.matches.objects.flagged),
             baseline=self.baseline,
@@ -194,6 +203,10 @@ class Study:
             row["deviation"] = as_metrics(recipe.deviation())
             row["per_run"] = [_run_row(each) for each in recipe.runs]
             row["shown_run"] = recipe.shown_number
+        if name in self._class_groups:
+            row["class_groups"] = copy.deepcopy(self._class_groups[name])
+        if run is not None and run.protocol.detections_class_map:
+            row["detections_class_map"] = run.protocol.detections_class_map
         if name in self._draws:
             row["intervals"] = self._intervals(name)
         if run is not None:

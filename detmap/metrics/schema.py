@@ -213,6 +213,7 @@ class ClassGroupRow(Metrics):
     name: str
     classes: list[str]
     objects: int
+    deviation: NotRequired[Metrics]  # where the metrics are means over several runs
 
 
 class Agreement(TypedDict):
@@ -595,6 +596,8 @@ class ModelRow(TypedDict):
     shown_run: NotRequired[int]
     intervals: NotRequired[dict[str, Interval]]
     operating_point: NotRequired[OperatingPoint]
+    class_groups: NotRequired[list[ClassGroupRow]]
+    detections_class_map: NotRequired[str]  # as a signature shows it
     where: NotRequired[Differences]
     slices: NotRequired[dict[str, list[SliceChange]]]
 

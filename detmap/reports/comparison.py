@@ -7,7 +7,7 @@ from detmap.comparison.by_slice import MOST_TESTED, figure_of
 from detmap.comparison.recipes import run_title
 from detmap.errors import count
 from detmap.metrics.documents import by_name
-from detmap.metrics.schema import Change, ClassChange, ComparisonResult, ModelRow, SliceChange, Verdict
+from detmap.metrics.schema import Change, ClassChange, ClassGroupRow, ComparisonResult, ModelRow, SliceChange, Verdict
 from detmap.metrics.summary import metrics_of_result
 from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure
 from detmap.reports.sections import (
@@ -49,6 +49,7 @@ def blocks(result: ComparisonResult) -> list[Block]:
     if "inputs" in result:  # 0.1.0 did not save them
         parts += _reading_lines(result)
     parts += ranking_blocks(result)
+    parts += _class_group_blocks(result)
     for model in others:
         parts += _model_blocks(result, model)
     parts += gate_blocks(result["gates"])
@@ -168,6 +169,27 @@ def _describe_resampling(result: ComparisonResult) -> str:
         "p is corrected by Holm's method for the number of models, and for classes and slices also for their number. "
         "The intervals are not."
     )
+
+
+def _class_group_blocks(result: ComparisonResult) -> Iterator[Block]:
+    """Give each model's mAP for each group of classes, if groups were asked for."""
+    models = result["models"]
+    if not models[0].get("class_groups"):
+        return
+    rows = []
+    for of_models in zip(*(model["class_groups"] for model in models)):
+        group = of_models[0]
+        rows.append([group["name"], figure(len(group["classes"])), *map(_group_cell, of_models)])
+    yield Heading(text="mAP by group of classes")
+    yield Table(header=["group", "classes", *(model["name"] for model in models)], rows=rows)
+    yield "The differences within a group are not tested."
+
+
+def _group_cell(group: ClassGroupRow) -> str:
+    """Format a model's mAP for a group of classes, as mean ± deviation if the model has several runs."""
+    if "deviation" not in group or group["mAP"] is None:
+        return figure(group["mAP"])
+    return f"{figure(group['mAP'])} ± {figure(group['deviation']['mAP'])}"
 
 
 def _model_blocks(result: ComparisonResult, model: ModelRow) -> Iterator[Block]:

@@ -5,7 +5,7 @@ import os
 import textwrap
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
-from typing import TypeVar, get_args, get_type_hints
+from typing import Annotated, TypeVar, get_args, get_origin, get_type_hints
 
 from detmap._base.records import Record
 from detmap.errors import InputError
@@ -56,12 +56,21 @@ class Entry(Record, frozen=True, kw_only=True):
         return getattr(getattr(options, self.group), self.name)
 
 
+class _Config(Record, frozen=True, kw_only=True):
+    """The checked values in a config file: those for all models, and those of single ones by their name."""
+
+    for_all: dict[str, object]
+    by_model: dict[str, dict[str, object]]
+
+
 def _collect_entries() -> dict[str, Entry]:
     """Read the declarations off the groups' annotations."""
     entries = {}
     for group, group_hint in get_type_hints(Options, include_extras=True).items():
         group_type, heading = get_args(group_hint)
         for name, hint in get_type_hints(group_type, include_extras=True).items():
+            if get_origin(hint) is not Annotated:  # a field that is no option
+                continue
             _, declared = get_args(hint)
             entries[name] = Entry(
                 name=name,
@@ -75,6 +84,18 @@ def _collect_entries() -> dict[str, Entry]:
 
 
 ENTRIES = _collect_entries()
+
+# What a model of a comparison can have for itself. Any other option would change the question that all are asked.
+_OF_ONE_MODEL = (
+    "detections_format",
+    "detections_boxes",
+    "detections_columns",
+    "detections_names",
+    "detections_class_map",
+    "class_offset",
+    "classes_by_index",
+    "as_is",
+)
 
 
 def taken_by(entry_point: str) -> list[Entry]:
@@ -95,9 +116,11 @@ def parse_options(keywords: Mapping[str, object], entry_point: str = "evaluate")
             takers = ", ".join(ENTRIES[name].entry_points)
             raise InputError(f"{flag(name)}: it applies to {takers} only, and {entry_point} has no use for it.")
     checked = {name: _parse(name, value) for name, value in given.items()}
-    stored = _read_config(str(checked["config"])) if "config" in checked else {}
+    config = _read_config(str(checked["config"])) if "config" in checked else _Config(for_all={}, by_model={})
     # One file may serve several commands, so its keys for the others are skipped.
-    stored = {name: value for name, value in stored.items() if entry_point in ENTRIES[name].entry_points}
+    stored = {name: value for name, value in config.for_all.items() if entry_point in ENTRIES[name].entry_points}
+    if entry_point == "compare":
+        stored["by_model"] = config.by_model
     options = Options().with_values(**stored | checked)
     if options.rules.no_scores:
         check_none_needs_scores(options)
@@ -107,7 +130,13 @@ def parse_options(keywords: Mapping[str, object], entry_point: str = "evaluate")
 
 
 def input_paths(options: Options) -> list[str]:
-    """List the files and folders that the options name as input."""
+    """List the files and folders that the options name as input, those for single models included."""
+    of_each_model = [options.for_model(name) for name in options.reading.by_model]
+    return [path for values in [options, *of_each_model] for path in _paths_in(values)]
+
+
+def _paths_in(options: Options) -> list[str]:
+    """List the inputs among the options' own values."""
     paths = []
     for entry in ENTRIES.values():
         if entry.kind.is_path is None or entry.group == "outputs":
@@ -154,21 +183,62 @@ def _parse(name: str, value: object) -> object:
         raise InputError(f"{flag(name)}: {error}") from None
 
 
-def _read_config(path: str) -> dict[str, object]:
+def _read_config(path: str) -> _Config:
     """Read and check the options in a TOML file."""
     import tomllib
 
     text = parsing.small_text_file(path, "Check the path given to --config.")
     try:
-        table = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
+        table = _by_option_name(tomllib.loads(text))
         if "config" in table:
             raise InputError("one config file cannot name another. Copy that one's options into it.")
-        return {name: _parse(name, _from_config_folder(name, value, path)) for name, value in table.items()}
+        by_model = _parse_model_tables(table.pop("models", {}), path)
+        return _Config(for_all=_parse_table(table, path), by_model=by_model)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (ValueError, RecursionError) as error:
         fix = 'Write a line for each option, as in protocol = "voc12".'
         raise InputError(f"{path}: not TOML: {error}. {fix}") from None
+
+
+def _by_option_name(table: Mapping[str, object]) -> dict[str, object]:
+    """Spell a table's keys as the options' names, where they are spelt as flags."""
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _parse_table(table: Mapping[str, object], config_path: str) -> dict[str, object]:
+    """Check the values of some options from a config file."""
+    return {name: _parse(name, _from_config_folder(name, value, config_path)) for name, value in table.items()}
+
+
+def _parse_model_tables(tables: object, config_path: str) -> dict[str, dict[str, object]]:
+    """Check the ``[models.NAME]`` tables of a config file."""
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise InputError("models: write a table [models.NAME] for each model, with that model's options under it.")
+    by_model = {}
+    for model, given in tables.items():
+        table = _by_option_name(given)
+        try:
+            for name, value in table.items():
+                _check_is_for_one_model(name, value)
+            by_model[model] = _parse_table(table, config_path)
+        except InputError as error:
+            raise InputError(f"[models.{model}]: {error}") from None
+    return by_model
+
+
+def _check_is_for_one_model(name: str, value: object) -> None:
+    """Refuse an option that would score one model by other rules, or on other ground truth, than the others."""
+    if name not in ENTRIES and isinstance(value, dict):
+        raise InputError(f'{name!r} is no option. Put a name that has a dot in quotes, as in [models."v1.2"].')
+    if name in _OF_ONE_MODEL or name not in ENTRIES:  # the parser has an error for the latter
+        return
+    if f"detections_{name}" in _OF_ONE_MODEL:
+        raise InputError(f"{name} applies to the ground truth too. For one model, write detections_{name}.")
+    raise InputError(
+        f"{name} must be the same for all models. Put it above the first table. "
+        f"A model can have its own {', '.join(_OF_ONE_MODEL)}."
+    )
 
 
 def _from_config_folder(name: str, value: object, config_path: str) -> object:

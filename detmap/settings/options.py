@@ -6,6 +6,8 @@ one, run ``python scripts/write_keywords.py``. Inner code is given only the grou
 
 from typing import TYPE_CHECKING, Annotated, Self, cast
 
+import msgspec
+
 from detmap._base import limits
 from detmap._base.records import Record
 from detmap.data.geometry import GEOMETRIES, GEOMETRY_ALIASES
@@ -113,7 +115,11 @@ class RuleOptions(Record, frozen=True, kw_only=True):
 
 
 class ReadingOptions(Record, frozen=True, kw_only=True):
-    """How to read each side. None leaves it to the content."""
+    """How to read each side. None leaves it to the content.
+
+    Attributes:
+        by_model: the checked values in each ``[models.NAME]`` table of a config file. It is no option itself.
+    """
 
     truth_format: Annotated[
         str | None, option(kinds.WORD, "Such as coco, voc, yolo or csv. By default from the content.", READING_TRUTH)
@@ -162,6 +168,7 @@ class ReadingOptions(Record, frozen=True, kw_only=True):
     ] = None
     image_labels: Annotated[str | None, option(kinds.FILE, "Open Images' image-level labels.", READING_TRUTH)] = None
     hierarchy: Annotated[str | None, option(kinds.FILE, "Open Images' class hierarchy.", READING_TRUTH)] = None
+    by_model: dict[str, dict[str, object]] = msgspec.field(default_factory=dict)
 
 
 class JoinOptions(Record, frozen=True, kw_only=True):
@@ -372,6 +379,10 @@ class Options(Record, frozen=True, kw_only=True):
     def needs_attributes(self) -> bool:
         """Whether an option refers to the objects' attributes or the images' fields, which are otherwise not read."""
         return bool(self.rules.ignore or self.analysis.slice_by or self.gates.may_name_slices)
+
+    def for_model(self, name: str) -> Self:
+        """Return the options for one model of a comparison. Its own take the place of those for all."""
+        return self.with_values(**self.reading.by_model.get(name, {}))
 
     def with_values(self, **values: object) -> Self:
         """Return a copy with other checked values for some options, whichever groups they are in."""
