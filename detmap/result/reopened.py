@@ -120,7 +120,9 @@ class LoadedResult(_Loaded[schema.EvaluationResult]):
     def flat(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
         """Return the defined metrics as plain floats, for TensorBoard, W&B or MLflow."""
         unscored_point = self.operating_point if self._summary["protocol"]["no_scores"] else None
-        return flat_figures(self.metrics, unscored_point, self.per_class if per_class else [], prefix)
+        return flat_figures(
+            self.metrics, unscored_point, self.class_groups, self.per_class if per_class else [], prefix
+        )
 
     def save_csv(self, path: StrPath) -> None:
         """Write a CSV row for each class."""

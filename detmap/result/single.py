@@ -119,7 +119,9 @@ class Result(Reported, Plotted):
     def flat(self, prefix: str = "", *, per_class: bool = False) -> dict[str, float]:
         """Return the defined metrics as plain floats, for TensorBoard, W&B or MLflow."""
         unscored_point = self.operating_point if self.protocol.no_scores else None
-        return flat_figures(self.metrics, unscored_point, self.per_class if per_class else [], prefix)
+        return flat_figures(
+            self.metrics, unscored_point, self.class_groups, self.per_class if per_class else [], prefix
+        )
 
     def intervals(self, resamples: int | None = None, seed: int | None = None) -> schema.Intervals:
         """Estimate a 95% interval for each metric, by a bootstrap over images. The defaults are the run's options."""
@@ -410,12 +412,17 @@ class Result(Reported, Plotted):
 
 
 def flat_figures(
-    metrics: schema.Metrics, unscored_point: schema.OperatingPoint | None, classes: list[schema.ClassRow], prefix: str
+    metrics: schema.Metrics,
+    unscored_point: schema.OperatingPoint | None,
+    groups: list[schema.ClassGroupRow],
+    classes: list[schema.ClassRow],
+    prefix: str,
 ) -> dict[str, float]:
-    """Name the defined metrics and the AP of some classes. Without scores, the operating point's figures join them."""
+    """Name the defined metrics, each group's mAP and some classes' AP. Without scores, add the operating point's."""
     figures = dict(documents.by_name(metrics))
     if unscored_point is not None:
         figures |= {name: documents.by_name(unscored_point)[name] for name in unscored.FIGURES}
+    figures |= {f"mAP/{row['name']}": row["mAP"] for row in groups}
     figures |= {f"AP/{row['name']}": row["AP"] for row in classes}
     return {prefix + name: value for name, value in figures.items() if value is not None}
 
