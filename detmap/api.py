@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, Unpack, cast
+from typing import TYPE_CHECKING, Protocol, TypeAlias, Unpack, cast
 
 from detmap import loading, pipeline
 from detmap._base import parallel
@@ -28,10 +28,18 @@ if TYPE_CHECKING:
     from detmap.converting import Conversion
     from detmap.result.reopened import LoadedResult
 
+
+class Computing(Protocol):
+    """An `Evaluator`, whose class lies in a higher layer."""
+
+    def compute(self) -> Result:
+        """Score all that was added."""
+
+
 TruthLike = StrPath | GroundTruth | SideValue
 DetectionsLike = StrPath | Detections | SideValue
 # A model's detections, or a result that stands for them.
-Run: TypeAlias = "DetectionsLike | Result | LoadedResult"
+Run: TypeAlias = "DetectionsLike | Result | Computing | LoadedResult"
 Model: TypeAlias = "Run | Sequence[Run]"
 
 
@@ -79,8 +87,9 @@ def compare(
 
     Args:
         truth: as for `evaluate`.
-        models: detections as for `evaluate`, by name or in a list. A saved JSON result, its dict or a `Result` can
-            stand for a model, which then has differences without intervals. A list in a model's place may hold the
+        models: detections as for `evaluate`, by name or in a list. A `Result` or an `Evaluator` of the same ground
+            truth and settings can stand for them. So can a saved JSON result or its dict, which
+            then has differences without intervals. A list in a model's place may hold the
             runs of one recipe, as in ``{"base": [run1, run2, run3], ...}``: it then has their means and deviations,
             and its verdict accounts for seeds too.
 

@@ -81,6 +81,7 @@ def score(
 def compare(truth: object, models: Mapping[str, object] | Sequence[object], options: Options) -> Comparison:
     """Score several models on the same images, test each against the baseline, and write the outputs."""
     from detmap.comparison import common_ground, own_options, roster
+    from detmap.comparison.held import Held
     from detmap.comparison.recipes import Run, run_title
     from detmap.comparison.saved import Saved
     from detmap.comparison.study import Study
@@ -98,8 +99,9 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
         for name, of_model in runs.items()
         for number, run in enumerate(of_model, 1)
     }
-    sources = {key: loading.detections_source(run) for key, run in given.items() if not isinstance(run, Saved)}
-    roster.check_some_are_live(sources)
+    sources = {key: loading.detections_source(run) for key, run in given.items() if not isinstance(run, Saved | Held)}
+    held = {key: run for key, run in given.items() if isinstance(run, Held)}
+    roster.check_some_are_live([*sources, *held])
 
     names = [name for name, _ in sources]
     own_options.check_tables(options, unscored=names, scored=[name for name in runs if name not in names])
@@ -112,12 +114,26 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
             own = options.for_model(name)
             joining = loading.join_options_for(own, truth_source, source).replace(only_images=common.only_images)
             scored[name, number] = score(common.truth, detections, sides.protocol, own.replace(joining=joining))
+        taken: dict[tuple[str, int], Run] = {}
+        if held:
+            reference = next(iter(scored.values()), None) or _without_detections(sides, options)
+            for result in held.values():
+                result.as_saved.check_against(reference)
+            partner = reference if scored else next(iter(held.values())).evaluation
+            taken = {key: result.beside(partner, options.operating) for key, result in held.items()}
+        taken |= scored
         in_order: dict[str, list[Run]] = {name: [] for name in runs}
         for (name, number), run in given.items():
-            in_order[name].append(run if isinstance(run, Saved) else scored[name, number])
+            in_order[name].append(run if isinstance(run, Saved) else taken[name, number])
         comparison = Comparison(Study(in_order, baseline, options.gates, options.bootstrap, options.analysis), options)
         save_outputs(comparison, options)
     return comparison
+
+
+def _without_detections(sides: loading.Sides, options: Options) -> Evaluation:
+    """Score the ground truth alone, as the options have it, for results to be checked against."""
+    nothing = loading.load_detections(loading.detections_source([]), sides.truth, sides.protocol, options)
+    return Evaluation(match(align(sides.truth, nothing, options.joining, sides.protocol)), options.operating)
 
 
 def _runs_of(model: object) -> list[object]:

@@ -232,9 +232,9 @@ def test_a_weak_model_that_finds_nothing_in_many_images_is_worse():
 
     comparison = detmap.compare(truth, {"old": strong, "new": weak}, resamples=200)
     assert by_name(comparison)["new"]["verdict"] == "worse"
-    comparison = detmap.compare(truth, {"old": detmap.evaluate(truth, strong), "new": weak}, resamples=200)
+    comparison = detmap.compare(truth, {"old": detmap.evaluate(truth, strong).to_dict(), "new": weak}, resamples=200)
     assert by_name(comparison)["new"]["verdict"] == "lower, untested"
-    comparison = detmap.compare(truth, {"old": detmap.evaluate(truth, weak), "new": strong})
+    comparison = detmap.compare(truth, {"old": detmap.evaluate(truth, weak).to_dict(), "new": strong})
     assert by_name(comparison)["new"]["alike"]
 
 
@@ -318,13 +318,13 @@ def test_a_saved_baseline_of_another_threshold():
     truth, detections = sides_of(DETECTIONS)
     saved = detmap.evaluate(truth, detections, score=0.9)
     with pytest.raises(InputError, match="another threshold"):
-        detmap.compare(truth, [saved, detections], score="best-f1", max_drop={"precision": 0.01})
+        detmap.compare(truth, [saved.to_dict(), detections], score="best-f1", max_drop={"precision": 0.01})
 
 
 def test_a_saved_baseline_of_a_subset():
     truth, detections = sides_of(DETECTIONS)
     _, half = sides_of([row for row in DETECTIONS if row["image_id"] <= 30])
-    comparison = detmap.compare(truth, {"old": detmap.evaluate(truth, half), "new": detections})
+    comparison = detmap.compare(truth, {"old": detmap.evaluate(truth, half).to_dict(), "new": detections})
     assert by_name(comparison)["new"]["verdict"] == "not like for like"
 
 

@@ -122,3 +122,38 @@ def test_names_on_the_command_line(tmp_path, monkeypatch):
     }
     with pytest.raises(InputError, match="NAME=PATH"):
         by_name(["base=", "a.json"])
+
+
+def test_results_are_compared_as_their_detections_are():
+    runs = {"base": [run_of(1), run_of(2)], "ours": [run_of(3), run_of(4)]}
+    results = {name: [detmap.evaluate(TRUTH, run, quiet=True) for run in of_model] for name, of_model in runs.items()}
+    expected = compare(runs).models
+    assert compare(results).models == expected
+    assert compare({"base": results["base"], "ours": runs["ours"]}).models == expected
+
+
+def test_results_of_other_settings_or_ground_truth_are_refused():
+    result = detmap.evaluate(TRUTH, DETECTIONS, quiet=True)
+    with pytest.raises(InputError, match="ours: it was scored with other settings"):
+        compare({"base": result, "ours": detmap.evaluate(TRUTH, DETECTIONS, protocol="voc12", quiet=True)})
+    other = TRUTH | {"annotations": TRUTH["annotations"][1:]}
+    with pytest.raises(InputError, match="other ground truth"):
+        detmap.compare(other, {"base": result, "ours": result})
+
+
+def test_a_result_with_its_objects_in_another_order_is_not_paired():
+    reordered = TRUTH | {"annotations": TRUTH["annotations"][::-1]}
+    comparison = compare({"base": run_of(1, 0.5), "ours": detmap.evaluate(reordered, DETECTIONS, quiet=True)})
+    assert row_of(comparison, "ours")["verdict"] == "higher, untested"
+    assert "unpaired" in codes(comparison)
+
+
+def test_evaluators_are_compared_with_intervals():
+    targets = [{"boxes": [[0, 0, 10, 10]], "labels": [1]}] * 12
+    evaluators = {}
+    for name, height in [("base", 7.2), ("ours", 10)]:
+        evaluators[name] = detmap.Evaluator(quiet=True)
+        evaluators[name].update([{"boxes": [[0, 0, 10, height]], "labels": [1], "scores": [0.9]}] * 12, targets)
+    ours = row_of(detmap.compare(targets, evaluators, resamples=100, quiet=True), "ours")
+    assert ours["change"]["mAP"]["low"] == pytest.approx(0.5)  # an IoU of 0.72 reaches five of the ten thresholds
+    assert ours["verdict"] == "better"

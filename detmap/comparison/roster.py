@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from detmap.comparison import saved
+from detmap.comparison import held, saved
 from detmap.errors import InputError, quote, suggestion
 
 # Detections may be a dict too: COCO's, or one by image id.
@@ -16,7 +16,7 @@ _KEYS_OF_DETECTIONS = frozenset(["annotations", "boxes", "labels", "masks", "sco
 
 @typing.runtime_checkable
 class _Result(typing.Protocol):
-    """What evaluate returns. Its class lies in a higher layer."""
+    """What load returns. Its class lies in a higher layer."""
 
     signature: str
 
@@ -55,7 +55,9 @@ def names_beside(taken: Sequence[str], paths: Sequence[str]) -> list[str]:
 
 def is_scored(entry: object) -> bool:
     """Tell whether a value in memory is a result, and not detections."""
-    return isinstance(entry, _Result) or (isinstance(entry, Mapping) and _is_saved_result(entry))
+    if isinstance(entry, Mapping):
+        return _is_saved_result(entry)
+    return isinstance(entry, _Result) or held.is_held(entry)
 
 
 def check_runs_differ(name: str, runs: Sequence[object]) -> None:
@@ -68,7 +70,9 @@ def check_runs_differ(name: str, runs: Sequence[object]) -> None:
 
 
 def saved_or_detections(entry: object, name: str) -> object:
-    """Load a saved result from its path, its dict or a `Result`. Return anything else as it is."""
+    """Load a saved result from its path or its dict, or take a live one. Return anything else as it is."""
+    if held.is_held(entry):
+        return held.take(entry, name)
     if isinstance(entry, str | os.PathLike):
         path = os.fspath(entry)
         return saved.load(path, origin=path) if saved.is_saved(path) else entry
@@ -84,7 +88,7 @@ def _is_saved_result(entry: Mapping[str, object]) -> bool:
     return _KEYS_OF_DETECTIONS.isdisjoint(entry) and not _KEYS_OF_A_SAVED_RESULT.isdisjoint(entry)
 
 
-def check_some_are_live(live: Mapping[str, object]) -> None:
+def check_some_are_live(live: Sequence[object]) -> None:
     """Refuse a comparison in which no model comes with its detections."""
     if not live:
         raise InputError("compare: all the models are saved results. Give the detections of at least one.")
