@@ -143,11 +143,13 @@ def test_verdicts(value, low, high, p, alike, expected):
 
 def test_equal_models_are_seldom_called_different_and_a_worse_one_is_caught():
     """This is a short run of scripts/simulate_verdicts.py, whose long run docs/compare.md reports."""
-    simulate = runpy.run_path(str(ROOT / "scripts" / "simulate_verdicts.py"))["simulate"]
-    rates = simulate(trials=100, images=80, resamples=100)
-    assert rates["equal"] <= 0.11  # 1 in 20, give or take three standard errors
-    assert rates["equal, any class"] <= 0.11
-    assert rates["worse"] >= 0.9
+    script = runpy.run_path(str(ROOT / "scripts" / "simulate_verdicts.py"))
+    simulation = script["Simulation"](class_shares=script["EVEN"], n_images=80, resamples=100)
+    rates = simulation.equal_models(trials=100)
+    assert rates["different"] <= 0.11  # 1 in 20, give or take three standard errors
+    assert rates["some class different"] <= 0.11
+    assert rates["held"] >= 0.89
+    assert simulation.worse_model(trials=20) >= 0.9
 
 
 def test_a_single_model_has_an_interval():
