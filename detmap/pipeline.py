@@ -81,7 +81,7 @@ def score(
 def compare(truth: object, models: Mapping[str, object] | Sequence[object], options: Options) -> Comparison:
     """Score several models on the same images, test each against the baseline, and write the outputs."""
     from detmap.comparison import common_ground, own_options, roster
-    from detmap.comparison.held import Held
+    from detmap.comparison.held import Held, can_be_paired
     from detmap.comparison.recipes import Run, run_title
     from detmap.comparison.saved import Saved
     from detmap.comparison.study import Study
@@ -116,10 +116,11 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
             scored[name, number] = score(common.truth, detections, sides.protocol, own.replace(joining=joining))
         taken: dict[tuple[str, int], Run] = {}
         if held:
-            reference = next(iter(scored.values()), None) or _without_detections(sides, options)
+            first_held = next(iter(held.values())).evaluation
+            reference = next(iter(scored.values()), None) or _without_detections(sides, options, first_held)
             for result in held.values():
                 result.as_saved.check_against(reference)
-            partner = reference if scored else next(iter(held.values())).evaluation
+            partner = reference if scored or can_be_paired(reference, first_held) else first_held
             taken = {key: result.beside(partner, options.operating) for key, result in held.items()}
         taken |= scored
         in_order: dict[str, list[Run]] = {name: [] for name in runs}
@@ -130,10 +131,13 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
     return comparison
 
 
-def _without_detections(sides: loading.Sides, options: Options) -> Evaluation:
-    """Score the ground truth alone, as the options have it, for results to be checked against."""
+def _without_detections(sides: loading.Sides, options: Options, result: Evaluation) -> Evaluation:
+    """Score the ground truth alone, for results to be checked against. One of them tells the detected images."""
+    joining = options.joining
+    if joining.only_images == "detected":
+        joining = joining.replace(only_images=list(result.aligned.truth.images.keys))
     nothing = loading.load_detections(loading.detections_source([]), sides.truth, sides.protocol, options)
-    return Evaluation(match(align(sides.truth, nothing, options.joining, sides.protocol)), options.operating)
+    return Evaluation(match(align(sides.truth, nothing, joining, sides.protocol)), options.operating)
 
 
 def _runs_of(model: object) -> list[object]:

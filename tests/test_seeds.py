@@ -157,3 +157,19 @@ def test_evaluators_are_compared_with_intervals():
     ours = row_of(detmap.compare(targets, evaluators, resamples=100, quiet=True), "ours")
     assert ours["change"]["mAP"]["low"] == pytest.approx(0.5)  # an IoU of 0.72 reaches five of the ten thresholds
     assert ours["verdict"] == "better"
+
+
+def test_results_are_sliced_by_attributes_that_they_did_not_read(tmp_path):
+    objects = [row | {"attributes": {"pose": "ab"[row["id"] % 2]}} for row in TRUTH["annotations"]]
+    truth = save(tmp_path / "truth.json", TRUTH | {"annotations": objects})
+    runs = {"base": run_of(1), "ours": run_of(2)}
+    results = {name: detmap.evaluate(truth, run, quiet=True) for name, run in runs.items()}
+    options = {"slice_by": "pose", "resamples": 0, "quiet": True}
+    assert detmap.compare(truth, results, **options).models == detmap.compare(truth, runs, **options).models
+
+
+def test_results_on_their_detected_images():
+    half = [row for row in DETECTIONS if row["image_id"] <= 30]
+    result = detmap.evaluate(TRUTH, half, only_images="detected", quiet=True)
+    comparison = compare({"base": result, "ours": result}, only_images="detected")
+    assert row_of(comparison, "ours")["verdict"] == "no difference"

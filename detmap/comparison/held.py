@@ -50,7 +50,12 @@ class Held(Record, frozen=True, kw_only=True):
                 "Give its detections, or score every model on the same ground truth."
             )
             return self.as_saved.replace(notices=[*self.as_saved.notices, Notice("unpaired", message)])
-        run = Evaluation(self.evaluation.matches, operating if operating.is_stated else self.evaluation.options)
+        matches = self.evaluation.matches
+        attributes = other.aligned.truth.attributes
+        if attributes is not None:  # the comparison's slices may need some that the result did not read
+            truth = matches.aligned.truth.replace(attributes=attributes)
+            matches = matches.replace(aligned=matches.aligned.replace(truth=truth))
+        run = Evaluation(matches, operating if operating.is_stated else self.evaluation.options)
         run.notices += self.evaluation.notices
         return run
 
