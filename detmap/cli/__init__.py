@@ -56,6 +56,7 @@ def evaluate(truth: str, detections: str, **options: object) -> None:
 
 @command.command(
     cls=flags.Sectioned,
+    short_help="Rank models, and say how surely and where they differ.",
     params=flags.for_command("compare"),
     epilog="""\b
 Examples:
@@ -67,10 +68,7 @@ Examples:
 @click.argument("truth")
 @click.argument("models", nargs=-1, required=True, metavar="A B [C ...]")
 def compare(truth: str, models: tuple[str, ...], **options: object) -> None:
-    """Rank models, and say how surely and where they differ.
-
-    A model is PATH or NAME=PATH. Paths with one name are runs of one recipe, trained with different seeds.
-    """
+    """Rank models, and say how surely and where they differ. Paths given as NAME=PATH with one name are its runs."""
     from detmap import pipeline
 
     checked = parse_options(options, "compare")
