@@ -4,9 +4,9 @@ import copy
 
 import numpy as np
 import pytest
+from support import optional, save
 
 import detmap
-from tests.support import optional, save
 
 # Heights and widths. Their boundaries are from 1 to 8 pixels deep, and 2% of three diagonals ends in a half.
 SIZES = [(9, 14), (60, 45), (75, 100), (105, 140), (225, 300), (200, 31), (131, 177)]

@@ -31,7 +31,7 @@ def gate_of(baseline, rival, **options):
 )
 def test_a_gate_on_a_rate_holds_the_baselines_threshold(saved, metric, drop):
     # At 0.3, scores of 0.36, 0.32, 0.2 and 0.12 leave two of the three cats, and no dog.
-    baseline = detmap.evaluate(TRUTH, model()) if saved else model()
+    baseline = detmap.evaluate(TRUTH, model()).to_dict() if saved else model()
     gate = gate_of(baseline, model(0.4), max_drop={metric: 0.01})
     assert not gate.passed
     assert gate.value == pytest.approx(drop)
@@ -48,15 +48,17 @@ def test_a_floor_in_a_comparison_holds_it_too():
 @pytest.mark.parametrize("saved", [False, True])
 @pytest.mark.parametrize("stated", [{"score": "best-f1"}, {"score": 0.1}, {"min_precision": 0.9}, {"min_recall": 1}])
 def test_a_stated_operating_point_is_kept(saved, stated):
-    baseline = detmap.evaluate(TRUTH, model(), **stated) if saved else model()
+    baseline = detmap.evaluate(TRUTH, model(), **stated).to_dict() if saved else model()
     gate = gate_of(baseline, model(0.4), max_drop={"recall": 0.01}, **stated)
     assert gate.passed
     assert gate.value == 0
     assert gate.held_score is None
 
 
-def test_a_saved_baseline_brings_the_threshold_that_it_was_given():
-    gate = gate_of(detmap.evaluate(TRUTH, model(), score=0.35), model(0.4), max_drop={"recall": 0.01})
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_scored_baseline_brings_the_threshold_that_it_was_given(saved):
+    result = detmap.evaluate(TRUTH, model(), score=0.35)
+    gate = gate_of(result.to_dict() if saved else result, model(0.4), max_drop={"recall": 0.01})
     assert gate.value == 3 / 4 - 1 / 4
     assert gate.held_score == 0.35
 
@@ -69,7 +71,12 @@ def test_ap_has_no_threshold_to_hold():
 
 def test_a_saved_rival_cannot_be_counted_again():
     with pytest.raises(InputError, match="new is a saved result"):
-        gate_of(model(), detmap.evaluate(TRUTH, model(0.4)), max_drop={"recall": 0.01})
+        gate_of(model(), detmap.evaluate(TRUTH, model(0.4)).to_dict(), max_drop={"recall": 0.01})
+
+
+def test_a_live_result_is_counted_again_at_the_baselines_threshold():
+    gate = gate_of(model(), detmap.evaluate(TRUTH, model(0.4)), max_drop={"recall": 0.01})
+    assert gate.value == pytest.approx(1 / 2)
 
 
 def test_means_over_the_classes():
