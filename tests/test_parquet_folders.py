@@ -86,8 +86,9 @@ def test_a_data_set_as_the_hub_holds_it(tmp_path):
 def test_pictures_are_never_read(tmp_path):
     rows = [{"image": {"path": f"{name}.jpg", "bytes": b"picture"}, "objects": OBJECTS[0]} for name in "ab"]
     path = write(tmp_path / "a.parquet", rows, use_dictionary=False)
-    pictures = pq.read_metadata(path).row_group(0).column(1)
-    assert pictures.path_in_schema == "image.bytes"
+    row_group = pq.read_metadata(path).row_group(0)
+    columns = map(row_group.column, range(row_group.num_columns))
+    (pictures,) = [column for column in columns if column.path_in_schema == "image.bytes"]
     with open(path, "r+b") as file:
         file.seek(pictures.data_page_offset)
         file.write(b"\xff" * pictures.total_compressed_size)
