@@ -4,6 +4,8 @@ Most data sets hold only upright boxes, and those are read field by field for ma
 read object by object.
 """
 
+from functools import partial
+
 from detmap.data import Source
 from detmap.data.boxes import ROTATED
 from detmap.data.traits import FormatTraits
@@ -12,6 +14,7 @@ from detmap.formats.support import drawn, xml
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.drawn import Drawing, DrawnFiles
 from detmap.formats.support.fileset import FileSet
+from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.request import Request
 from detmap.formats.support.scores import mentions_a_score
 from detmap.formats.voc.boxes import read_plain_boxes
@@ -32,11 +35,12 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of all files."""
     source = Source(name=fileset.path, traits=TRAITS, noun="object", files=fileset.files)
+    fileset = fileset.replace(open_file=OpenFile.open)  # workers cannot be sent what is open here
     if request.is_truth and request.geometry not in ("segm", "obb") and request.box_format not in ROTATED:
         columns = read_plain_boxes(fileset, source, with_attributes=request.with_attributes)
         if columns is not None:
             return columns
-    batch = fileset.gather(lambda files: _read_objects(fileset, files, request))
+    batch = fileset.gather(partial(_read_objects, fileset, request.replace(against=None)))
     if request.geometry == "segm" and set(batch.objects.kinds) == {"box"}:
         raise OtherGeometry(
             f"{fileset.path}: it has no masks, which --iou-type {request.rules.iou_type or request.geometry} scores. "
@@ -45,7 +49,7 @@ def read(fileset: FileSet, request: Request) -> Columns:
     return drawn.files_to_columns(batch, fileset, request, source)
 
 
-def _read_objects(fileset: FileSet, files: range, request: Request) -> DrawnFiles:
+def _read_objects(fileset: FileSet, request: Request, files: range) -> DrawnFiles:
     """Read the objects of some files one by one, with their rotations, polygons and attributes."""
     forest = parse_files(fileset, files)
     images = stated_images(forest, fileset, files, with_fields=request.with_attributes)

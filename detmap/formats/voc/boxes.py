@@ -1,5 +1,7 @@
 """Read VOC files that hold only upright boxes: each field of all their objects in one pass, with no loop in Python."""
 
+from functools import partial
+
 import numpy as np
 
 from detmap._base.arrays import Floats, Ints, spans
@@ -43,15 +45,7 @@ class _Attempt(Record, frozen=True, kw_only=True):
 
 def read_plain_boxes(fileset: FileSet, source: Source, *, with_attributes: bool) -> Columns | None:
     """Read all objects, or return None if any has more to it than an upright box."""
-
-    def attempt(files: range) -> _Attempt:
-        """Read the files with these indices, if they allow it."""
-        forest = parse_files(fileset, files)
-        if has_more_than_boxes(forest):
-            return _Attempt(n_other_chunks=1)
-        return _Attempt(plain=_read_boxes(forest, fileset, files, with_attributes=with_attributes))
-
-    outcome = fileset.gather(attempt)
+    outcome = fileset.gather(partial(_attempt, fileset, with_attributes=with_attributes))
     plain = outcome.plain
     if plain is None or outcome.n_other_chunks:
         return None
@@ -65,6 +59,14 @@ def read_plain_boxes(fileset: FileSet, source: Source, *, with_attributes: bool)
         flags=plain.flags,
         attributes=plain.attributes,
     )
+
+
+def _attempt(fileset: FileSet, files: range, *, with_attributes: bool) -> _Attempt:
+    """Read the files with these indices, if they allow it."""
+    forest = parse_files(fileset, files)
+    if has_more_than_boxes(forest):
+        return _Attempt(n_other_chunks=1)
+    return _Attempt(plain=_read_boxes(forest, fileset, files, with_attributes=with_attributes))
 
 
 def _read_boxes(forest: xml.Forest, fileset: FileSet, files: range, *, with_attributes: bool) -> _Boxes:
