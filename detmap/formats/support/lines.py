@@ -7,6 +7,7 @@ is, and are skipped where a quick test shows that they would do nothing.
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from typing import Self
 
@@ -168,13 +169,13 @@ def sample_lines(fileset: FileSet) -> Lines:
 
 def read_lines(fileset: FileSet, split: Splitter = split_text) -> Lines:
     """Read every line of every file."""
+    return _as_lines(fileset, fileset.gather(partial(_parse_files, fileset, split)))
 
-    def parse_files(files: range) -> _Parsed:
-        """Read the files with these indices."""
-        texts = (_read_text(fileset, index) for index in files)
-        return _parse(list(map(split, texts)), first_file=files.start)
 
-    return _as_lines(fileset, fileset.gather(parse_files))
+def _parse_files(fileset: FileSet, split: Splitter, files: range) -> _Parsed:
+    """Read the files with these indices."""
+    texts = (_read_text(fileset, index) for index in files)
+    return _parse(list(map(split, texts)), first_file=files.start)
 
 
 def _read_text(fileset: FileSet, index: int) -> str:
