@@ -3,7 +3,6 @@
 import importlib
 import json
 import shutil
-import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,8 +15,11 @@ from detmap._base.grouping import group, sort_within
 from detmap._base.wrappers import gather, sorting
 from detmap._base.wrappers.checks import ANY_LENGTH, check
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-KERNELS = [module["name"] for module in PROJECT["tool"]["setuptools"]["ext-modules"]]
+KERNELS = [
+    f"detmap._base.kernels.{path.stem}"
+    for path in sorted((ROOT / "detmap/_base/kernels").glob("*.py"))
+    if "COMPILED = cython.compiled" in path.read_text("utf-8")
+]
 
 EVALUATE_UNCOMPILED = """
 import json, sys, warnings
