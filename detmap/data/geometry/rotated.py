@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from detmap._base.arrays import Floats, Ints
+from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
+from detmap._base.wrappers import clipping
 from detmap.data import boxes
 from detmap.data.convert import box_rows
 from detmap.data.geometry import probiou
@@ -55,6 +56,15 @@ class RotatedBoxes(Shapes, PackedShapes, frozen=True, kw_only=True):
     def coordinates(self) -> Floats:
         """(N, 4, 2) the corners."""
         return self.corners
+
+    def areas(self) -> Floats:
+        """Compute (N,) the area of each quadrilateral. One that crosses itself is its two triangles."""
+        return clipping.measure(self.corners)
+
+    def overlap(self, other: Self, *, rows: Ints, other_rows: Ints, over_other: Bools | None = None) -> Floats:
+        """Compute (P,) the IoU of pairs, as polygons. Where `over_other` is set, it is a share of the other's area."""
+        areas = clipping.intersect(self.corners, other.corners, first_rows=rows, second_rows=other_rows)
+        return boxes.iou_from_areas(areas.shared, areas.first, areas.second, over_second=over_other)
 
     def unpack(self) -> Self:
         """Return the quadrilaterals, which readers collect as they are."""
@@ -119,14 +129,12 @@ class RotatedGeometry(Geometry):
 
     def measure(self, rows: Side) -> Side:
         """Return the rows with the upright box around each quadrilateral, and its area where none is stated."""
-        from detmap.data.geometry import polygons  # it imports shapely
-
         corners = rows.required_shapes(RotatedBoxes).corners
         if self.rules.probiou:
             corners = probiou.smallest_rectangles(corners)
-            rows = rows.with_shapes(RotatedBoxes(corners=corners))
-        rows = rows.replace(boxes=boxes.around(corners), box_format="xyxy")
-        return fill_areas(rows, polygons.areas(corners))
+        shapes = RotatedBoxes(corners=np.ascontiguousarray(corners))
+        rows = rows.with_shapes(shapes).replace(boxes=boxes.around(shapes.corners), box_format="xyxy")
+        return fill_areas(rows, shapes.areas())
 
     def floor(self, iou_threshold: float) -> float:
         """Return the overlap of upright boxes below which a pair cannot reach the threshold."""
@@ -136,15 +144,17 @@ class RotatedGeometry(Geometry):
 
     def overlap(self, truth: Rows, detections: Rows, candidates: Candidates, floor: float) -> Floats:
         """Compute (P,) the overlap of each pair. Under ProbIoU too, a region covers a share of a detection's area."""
-        from detmap.data.geometry import polygons  # it imports shapely
-
-        objects = truth.required_shapes(RotatedBoxes).take(candidates.object).corners
-        detected = detections.required_shapes(RotatedBoxes).take(candidates.detection).corners
+        objects = truth.required_shapes(RotatedBoxes)
+        detected = detections.required_shapes(RotatedBoxes)
         if not self.rules.probiou:
-            return polygons.overlap(objects, detected, candidates.over_detection, floor)
+            return _polygon_overlap(objects, detected, candidates)
 
-        overlap = probiou.overlap(objects, detected)
-        regions = candidates.over_detection
-        if regions.any():
-            overlap[regions] = polygons.overlap(objects[regions], detected[regions], regions[regions], floor)
+        overlap = probiou.overlap(objects.take(candidates.object).corners, detected.take(candidates.detection).corners)
+        regions = np.flatnonzero(candidates.over_detection)
+        overlap[regions] = _polygon_overlap(objects, detected, candidates.take(regions))
         return overlap
+
+
+def _polygon_overlap(objects: RotatedBoxes, detected: RotatedBoxes, pairs: Candidates) -> Floats:
+    """Compute (P,) the overlap of each pair as polygons."""
+    return objects.overlap(detected, rows=pairs.object, other_rows=pairs.detection, over_other=pairs.over_detection)

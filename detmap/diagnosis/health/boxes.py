@@ -101,11 +101,9 @@ def _sides(rows: Rows) -> tuple[Floats, Floats]:
     rotated = rows.shapes_of(RotatedBoxes)
     if rotated is None:
         return extents(rows.boxes, rows.box_format)
-    from detmap.data.geometry import polygons  # it imports shapely
-
     edges = rotated.corners - np.roll(rotated.corners, 1, axis=1)
     longest = np.linalg.norm(edges, axis=2).max(axis=1)
-    return longest, np.divide(polygons.areas(rotated.corners), longest, out=np.zeros(len(rows)), where=longest > 0)
+    return longest, np.divide(rotated.areas(), longest, out=np.zeros(len(rows)), where=longest > 0)
 
 
 def _unknown_sizes(rows: Rows, lacks_size: Bools) -> str:

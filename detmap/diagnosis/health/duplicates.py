@@ -92,14 +92,7 @@ def _close_pairs(truth: TruthRows) -> Pairs | None:
     pairs = Pairs(detection=later, object=earlier, overlap=overlap).take(np.flatnonzero(earlier < later))
     if rotated is None:
         return pairs
-    from detmap.data.geometry import polygons  # it imports shapely
-
-    overlap = polygons.overlap(
-        objects=rotated.corners[pairs.object],
-        detections=rotated.corners[pairs.detection],
-        over_detection=np.zeros(len(pairs.object), np.bool_),
-        floor=SAME_CLASS_IOU,
-    )
+    overlap = rotated.overlap(rotated, rows=pairs.object, other_rows=pairs.detection)
     return pairs.replace(overlap=overlap).take(np.flatnonzero(overlap >= SAME_CLASS_IOU))
 
 
