@@ -22,7 +22,7 @@ _WORD = (
     r"|coco|voc(?:07|12)?|yolo|cvat|labelme|kitti|dota|csv|text|lvis(?:-fixed)?|openimages|ultralytics"
     r"|train|valid|val|test)\b"
 )
-_FLAG = re.compile(
+_FLAG = (
     rf"(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)\b"
     rf"(?: (?:(?P<number>{_NUMBER})|(?P<text>{_QUOTED}|{_PAIRS_OR_LIST}|{_WORD}))|(?P<colon>:))?"
 )
@@ -42,7 +42,7 @@ def for_the_caller(message: str) -> str:
     """Rewrite ``--class-offset 1`` as ``class_offset=1``, unless the caller is the command."""
     if _on_command_line.get() or "--" not in message:
         return message
-    return _FLAG.sub(_as_keyword, message)
+    return re.sub(_FLAG, _as_keyword, message)
 
 
 def _as_keyword(flag: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from detmap import loading, pipeline
 from detmap._base import parallel
 from detmap.data import DetectionRows, Rows, TruthRows
 from detmap.errors import DetmapWarning, Notice
-from detmap.memory.values import SideValue
+from detmap.memory.interfaces import SideValue
 from detmap.metrics.schema import InspectionResult
 from detmap.result import Comparison, Result
 from detmap.settings.catalog import listing_its_options, parse_options

@@ -1,7 +1,6 @@
 """What detmap says about its input."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -77,6 +76,8 @@ def first_few(values: Iterable[object], most: int = 4) -> str:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Write a sentence that offers the nearest known word, or else lists a few."""
+    from difflib import get_close_matches
+
     choices = list(known)
     near = get_close_matches(word, choices, n=1)
     if near:

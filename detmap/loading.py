@@ -22,8 +22,6 @@ from detmap.formats.support.paths import is_file, is_folder
 from detmap.formats.support.request import USE_NO_SCORES, USE_TRUTH_SCORE, Request
 from detmap.formats.support.split_folders import default_coco_split
 from detmap.memory.base import InMemory
-from detmap.memory.per_image import pair_by_position
-from detmap.memory.values import recognise, way_out
 from detmap.settings import parsing
 from detmap.settings.catalog import ENTRIES, input_paths
 from detmap.settings.options import JoinOptions, Options, RuleOptions
@@ -76,6 +74,8 @@ def _unread(value: object, side: str, type_name: str) -> str | InMemory:
     """Parse a path or recognise a value in memory, or else say what a side must be."""
     if isinstance(value, str | os.PathLike):
         return parsing.path(value)
+    from detmap.memory.values import recognise, way_out
+
     in_memory = recognise(value)
     if in_memory is not None:
         return in_memory
@@ -116,7 +116,10 @@ def load_sides(
     In a comparison, `names` has the name of each of the `models`, under which it may have options of its own.
     """
     own_options = [options] * len(models) if names is None else [options.for_model(name) for name in names]
-    pair_by_position(truth, models)
+    if isinstance(truth, InMemory):
+        from detmap.memory.per_image import pair_by_position
+
+        pair_by_position(truth, models)
     truth_rows, protocol = load_truth(truth, options)
     model_rows = [
         load_detections(model, truth_rows, protocol, own) for model, own in zip(models, own_options, strict=True)

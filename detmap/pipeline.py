@@ -16,8 +16,6 @@ from detmap.engine.align import Aligned, align
 from detmap.engine.align.mapping import map_one_side
 from detmap.engine.matching import match
 from detmap.engine.pairs import Pairs
-from detmap.memory.per_image import number_by_position
-from detmap.memory.values import holds_many_images
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import InspectionResult
 from detmap.result import Comparison, Result, save_outputs
@@ -143,6 +141,7 @@ def _without_detections(sides: loading.Sides, options: Options, result: Evaluati
 def _runs_of(model: object) -> list[object]:
     """Return a model's runs. A list is one run if it holds images or detections, and else a list of runs."""
     from detmap.comparison.roster import is_scored
+    from detmap.memory.values import holds_many_images
 
     def is_run(item: object) -> bool:
         """Tell whether an item of a list is a whole run."""
@@ -157,6 +156,7 @@ def _runs_of(model: object) -> list[object]:
 def inspect(path: object, options: Options) -> InspectionResult:
     """Read one input of either side, and report what it holds."""
     from detmap.diagnosis import inspection
+    from detmap.memory.per_image import number_by_position
 
     source = loading.either_source(path)
     number_by_position(source)

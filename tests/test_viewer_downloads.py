@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 from support.serving import served
 
 import detmap
-from detmap import cli
+from detmap.cli import commands
 
 pytestmark = pytest.mark.filterwarnings("ignore::detmap.DetmapWarning")
 
@@ -185,7 +185,7 @@ def test_the_command_browse_reads_what_the_downloads_keep(tmp_path, monkeypatch)
     browsed = []
     monkeypatch.setattr(detmap.Result, "browse", lambda result, **_: browsed.append(result))
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    assert CliRunner().invoke(cli.command, ["browse", *map(str, write_sides(tmp_path))]).exit_code == 0
+    assert CliRunner().invoke(commands.command, ["browse", *map(str, write_sides(tmp_path))]).exit_code == 0
     truth = browsed[0]._evaluation.aligned.truth
     assert truth.source.row_ids.to_list() == [70, 9, 41]
     assert "note" in truth.attributes.columns

@@ -5,49 +5,21 @@ These are supervision's ``Detections``, Ultralytics' ``Results``, and (N, 6) arr
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol, TypeGuard
+from typing import TypeGuard
 
-from detmap._base.arrays import Array
 from detmap._base.records import Record
-from detmap.data.convert import Tensor, to_array
+from detmap.data.convert import to_array
 from detmap.data.geometry import Masks
 from detmap.data.ids import Id, canonical
 from detmap.errors import InputError
 from detmap.memory.attributes import is_single
+from detmap.memory.interfaces import SupervisionDetections, UltralyticsResults
 from detmap.memory.items import Item, batch_fault
 from detmap.memory.packed import Packing
 
 _TABLE_WIDTH = 6  # a box, a score and a class
 _MADE_UP_PATH = re.compile(r"(image\d+\.jpg)?")  # what Ultralytics calls a picture that came from memory
 _TARGET_KEYS = ("area", "iscrowd", "difficult")
-
-
-class SupervisionDetections(Protocol):
-    """What detmap uses of ``supervision.Detections``."""
-
-    @property
-    def xyxy(self) -> object:
-        """(N, 4) the boxes."""
-
-    @property
-    def class_id(self) -> object:
-        """(N,) the classes, or None."""
-
-
-class UltralyticsResults(Protocol):
-    """What detmap uses of Ultralytics' ``Results``."""
-
-    @property
-    def orig_shape(self) -> Sequence[int]:
-        """The picture's height and width."""
-
-    @property
-    def names(self) -> Mapping[int, str]:
-        """The model's class names."""
-
-
-# What stands for one image: a dict, one of the libraries' objects, or an (N, 6) array or tensor.
-Entry = Item | SupervisionDetections | UltralyticsResults | Array | Tensor
 
 
 class Adapted(Record, frozen=True, kw_only=True):

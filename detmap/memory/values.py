@@ -1,11 +1,10 @@
 """Tell which kind of value a caller has given."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
 
 from detmap.memory.base import InMemory
 from detmap.memory.coco import CocoValue
-from detmap.memory.libraries import Entry, as_list, is_array, is_one_image
+from detmap.memory.libraries import as_list, is_array, is_one_image
 from detmap.memory.per_image import PerImage
 
 _COCO_SECTIONS = frozenset(["annotations", "images", "categories"])
@@ -18,25 +17,6 @@ _WAYS_OUT = {
 }
 _KEYS_OF_A_COCO_RESULT = frozenset(["bbox", "category_id", "score", "segmentation"])
 _KEYS_OF_AN_IMAGE = frozenset(["boxes", "labels", "masks", "scores"])
-
-
-class CocoObject(Protocol):
-    """What detmap uses of pycocotools' ``COCO``, and of the classes that imitate it."""
-
-    @property
-    def dataset(self) -> object:
-        """The COCO dict."""
-
-
-class ArrowStream(Protocol):
-    """A table that can hand itself to Arrow, as those of pyarrow, pandas and polars can."""
-
-    def __arrow_c_stream__(self) -> object:
-        """Export the rows."""
-
-
-# Dicts, lists, data frames and Hugging Face data sets are all iterable.
-SideValue = Iterable[object] | Entry | CocoObject | ArrowStream
 
 
 def way_out(value: object) -> str:

@@ -1,10 +1,10 @@
 """The declared options as one list, and the way from keywords or a config file to checked `Options`."""
 
+import functools
 import inspect
 import os
 import textwrap
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from typing import Annotated, TypeVar, get_args, get_origin, get_type_hints
 
 from detmap._base.records import Record
@@ -151,6 +151,8 @@ def _paths_in(options: Options) -> list[str]:
 
 def meant(name: str) -> str:
     """Say what an unknown option was probably meant to be."""
+    from difflib import get_close_matches
+
     word = name.lstrip("-").replace("-", "_").lower()
     if word in _FOREIGN:
         return _FOREIGN[word]
@@ -165,12 +167,16 @@ def meant(name: str) -> str:
 
 def listing_its_options(entry_point: _EntryPoint) -> _EntryPoint:
     """Put an entry point's options, with their help, in the place of ``{options}`` in its docstring."""
-    lines = ["Keyword Args:"]
-    for entry in taken_by(entry_point.__name__):
-        lines += textwrap.wrap(f"{entry.name}: {entry.help}", 110, initial_indent=" " * 4, subsequent_indent=" " * 8)
+    lines = ["Keyword Args:", *(_docstring_item(entry.name) for entry in taken_by(entry_point.__name__))]
     if entry_point.__doc__:  # python -OO leaves none
         entry_point.__doc__ = inspect.cleandoc(entry_point.__doc__).replace("{options}", "\n".join(lines))
     return entry_point
+
+
+@functools.cache  # most options are taken by several entry points, and wrapping takes a part of every start
+def _docstring_item(name: str) -> str:
+    """Write an option with its help, as an item of a docstring's list of arguments."""
+    return textwrap.fill(f"{name}: {ENTRIES[name].help}", 110, initial_indent=" " * 4, subsequent_indent=" " * 8)
 
 
 def _parse(name: str, value: object) -> object:

@@ -5,7 +5,7 @@ from typing import Self, Unpack
 
 from detmap import api
 from detmap.errors import InputError, count
-from detmap.memory.libraries import Entry
+from detmap.memory.interfaces import Entry
 from detmap.result import Result
 from detmap.settings.catalog import listing_its_options
 from detmap.settings.keywords import BoxesValue, EvaluatorKeywords, ProtocolValue, StrPath

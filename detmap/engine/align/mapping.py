@@ -5,7 +5,6 @@ that have only the ground truth's ids by the ground truth's names.
 """
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from detmap._base.records import Record
 from detmap.data import Classes, DetectionRows, Side, TruthRows
@@ -254,6 +253,8 @@ def _mistyped(option: str, class_map: ClassMap, words: Iterable[Id]) -> list[Not
     """Notice entries that name no class, but only if they look mistyped: one map may serve several data sets."""
     if not class_map.targets:
         return []
+    from difflib import get_close_matches
+
     known = {fold(word): word for word in map(str, words)}
     sources = set(map(fold, class_map.targets))
     unused = [source for source in class_map.targets if fold(source) not in known]
