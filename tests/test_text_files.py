@@ -122,3 +122,27 @@ def test_two_files_for_one_class_are_refused(tmp_path):
         save(tmp_path / folder / "Task1_plane.txt", f"P1 0.9 {DOTA}")
     with pytest.raises(InputError, match=r"both .*merged.* hold the class 'plane'"):
         detmap.read_detections(tmp_path)
+
+
+def test_dota_headers_and_names_with_numbers(tmp_path):
+    header = "imagesource:GoogleEarth\r\ngsd: 0.146\r\nacquisition dates:2017-08-13\r\n"
+    truth = truth_rows(save(tmp_path / "P1.txt", f"{header}{DOTA} type  2 0\r\n{DOTA} 3\r\n{DOTA} 3 1\r\n"))
+    assert [truth.classes.keys[label] for label in truth.label] == ["type 2", 3, 3]
+    assert (truth.flags > 0).tolist() == [False, False, True]
+    assert truth.place(0).endswith("line 4")
+
+
+@pytest.mark.parametrize("line", [DOTA, "10 10 20 10 20 20 plane 0", f"x{DOTA} plane 0.9", f"{DOTA} plane nan"])
+def test_a_dota_line_needs_corners_and_a_class(line, tmp_path):
+    with pytest.raises(InputError, match=r"P1.txt: line 3: .*eight coordinates"):
+        truth_rows(save(tmp_path / "P1.txt", f"{DOTA} plane 0\n{DOTA} ship 0\n{line}"))
+
+
+@pytest.mark.parametrize(("iou_type", "expected"), [("obb", 0), ("bbox", 1)])
+def test_dota_files_that_were_read_once_serve_both_geometries(iou_type, expected, tmp_path):
+    # The two diagonal bars share their upright box, and overlap by 1/17.
+    save(tmp_path / "labels" / "P1.txt", "0 10 10 0 100 90 90 100 plane 0")
+    save(tmp_path / "results" / "Task1_plane.txt", "P1 0.9 90 0 100 10 10 100 0 90")
+    truth = detmap.read_ground_truth(tmp_path / "labels")
+    detections = detmap.read_detections(tmp_path / "results")
+    assert detmap.evaluate(truth, detections, iou_type=iou_type, as_is=True).metrics["mAP"] == pytest.approx(expected)

@@ -17,6 +17,7 @@ class FormatTraits(Record, frozen=True, kw_only=True):
         defined_box_format: the box format that the format prescribes for numbers that could be read in others.
         usual_protocol: the protocol of the benchmark that the format belongs to, if that is not COCO's.
         has_image_labels_beside: whether files of image-level labels and of a class hierarchy may lie beside it.
+        only_rotated_boxes: whether every row is a rotated box, so that the rows are the same in every geometry.
     """
 
     name: str
@@ -29,6 +30,7 @@ class FormatTraits(Record, frozen=True, kw_only=True):
     defined_box_format: str | None = None
     usual_protocol: str | None = None
     has_image_labels_beside: bool = False
+    only_rotated_boxes: bool = False
 
 
 FROM_CALLER = FormatTraits(name="columns", from_caller=True, classes_are_ids=True)

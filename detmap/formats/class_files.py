@@ -15,7 +15,7 @@ from detmap.formats.support.request import Request
 from detmap.formats.support.rotated import holding_rotated_boxes
 
 TRAITS = FormatTraits(name="voc")
-_ROTATED_TRAITS = FormatTraits(name="dota", usual_protocol="dota")
+_ROTATED_TRAITS = FormatTraits(name="dota", usual_protocol="dota", only_rotated_boxes=True)
 
 # What the kits put before the class in a file's name: comp4_det_test_, det_val_, Task1_.
 _PREFIX = re.compile(r"comp\d+(_[-\w]+?)??_det_[^_]+_|det_(test|val|trainval)_|task[12]_", re.IGNORECASE)

@@ -18,6 +18,7 @@ from detmap.formats.support.open_files import reading
 from detmap.formats.support.own_outputs import SIGNATURE_BYTES, is_output
 from detmap.formats.support.probing import probe_path
 from detmap.formats.support.request import Request
+from detmap.formats.support.rotated import holding_rotated_boxes
 from detmap.formats.support.split_folders import check_split, of_split
 
 _XML_DECLARATION = re.compile(r"<\?xml[^>]*>")
@@ -44,10 +45,17 @@ def in_every_geometry(
     others: dict[str, Rows | InputError] = {}
     for geometry in sorted(_readable_geometries(rows) - {request.geometry}):
         try:
-            others[geometry] = read_as(request.replace(geometry=geometry))
+            others[geometry] = _in_other_geometry(rows, read_as, request.replace(geometry=geometry))
         except InputError as error:
             others[geometry] = type(error)(str(error))  # without the traceback, which holds the reader's memory
     return rows, others
+
+
+def _in_other_geometry(rows: Rows, read_as: Callable[[Request], Rows], request: Request) -> Rows:
+    """Return the input of some rows in the requested geometry. It is read again only if that can give other rows."""
+    if rows.source.traits.only_rotated_boxes:
+        return rows.replace(source=holding_rotated_boxes(rows.source, request))
+    return read_as(request)
 
 
 def read_either(path: str, requests: Sequence[Request]) -> Rows:

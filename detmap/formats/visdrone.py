@@ -17,7 +17,7 @@ from detmap.formats.support import class_lines
 from detmap.formats.support.attributes import of_numbers
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
-from detmap.formats.support.lines import Lines, Tokens, first_lines, read_lines
+from detmap.formats.support.lines import WORD_THEN_NUMBERS, Lines, first_lines, read_lines
 from detmap.formats.support.request import Request
 from detmap.formats.support.stated_options import check_upright, refuse_labels_as_detections, with_class_names
 
@@ -53,7 +53,7 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the boxes, with the flags of objects or the scores of detections."""
     check_upright(fileset.path, request)
-    lines = read_lines(fileset, _split)
+    lines = read_lines(fileset, WORD_THEN_NUMBERS.replace(split=_split, word_position=None))
     lines.require(lines.widths == _WIDTH, "VisDrone's eight numbers")
     table = lines.table(_WIDTH)
     if _are_labels(table):
@@ -77,16 +77,15 @@ def read(fileset: FileSet, request: Request) -> Columns:
     return with_class_names(columns, _NAMES, request)
 
 
-def _split(text: str) -> list[Tokens]:
-    """Cut a file into lines of numbers. Each gets a stand-in for the word that lines of other formats start with."""
-    lines = [line.partition("#")[0].translate(_SEPARATORS).split() for line in text.splitlines()]
-    return [["box", *tokens] if tokens else [] for tokens in lines]
+def _split(text: str) -> list[list[str]]:
+    """Cut a file into the tokens of each line. No comma is a decimal one."""
+    return [line.partition("#")[0].split() for line in text.translate(_SEPARATORS).splitlines()]
 
 
-def _fits(tokens: Tokens) -> bool:
+def _fits(tokens: list[str]) -> bool:
     """Tell whether a line has a size in pixels, as YOLO's never has, and ends in codes, as four corners do not."""
     try:
-        _, _, width, height, _, category, truncation, occlusion = map(float, tokens[1:])
+        _, _, width, height, _, category, truncation, occlusion = map(float, tokens)
     except ValueError:
         return False
     is_in_pixels = max(width, height) > NORMALIZED_AT_MOST

@@ -1,14 +1,12 @@
 """Read text files whose every line is a word and some numbers.
 
 A line is cut into tokens at its spaces. Its numbers are the tokens at its end, and its word is all that stands before
-them. Steps that only some files need, such as those for comments, commas or words with spaces, leave a plain line as it
-is, and are skipped where a quick test shows that they would do nothing.
+them. A format whose lines are otherwise says so in its `Syntax`.
 """
 
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -16,42 +14,21 @@ import numpy as np
 from detmap._base.arrays import Bools, Floats, Ints, offsets, spans
 from detmap._base.kernels import ESCAPE
 from detmap._base.records import Record
-from detmap.data.ids import RawIds, pack
+from detmap._base.wrappers.tokens import Tokens, cut
+from detmap.data.ids import RawIds
 from detmap.data.rows import DIFFICULT
 from detmap.errors import InputError, Notice, OtherSide
+from detmap.formats.support import tidying
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.numbers import NUMBER, to_float
-from detmap.formats.support.text_files import decode_text
 
-Tokens = list[str]
-Splitter = Callable[[str], list[Tokens]]  # cuts a text into the tokens of each line, the word first
-
-DIFFICULT_WORD = "difficult"  # a line may end in it
-
+_DIFFICULT_WORD = "difficult"  # a line may end in it
 _SAMPLED_LINES = 200  # enough to tell a format by
-_COMMENT = re.compile(r"^\s*#.*|(?<=[\d.])\s+#(?:\s.*|\D*)$")  # "part #3" is a class
-# What a spreadsheet writes for a formula that failed. It would pass for the start of a comment.
-_ERROR_VALUE = re.compile(r"#(?:N/A\b|NAME\?|(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|ERROR)!)")
 _QUOTED = re.compile(r"""(["'])(.*)\1""")
 _WITH_EXPONENT = re.compile(r"\d\.\d+e\+\d\d", re.IGNORECASE)
 
 
-class LineForm(Record, frozen=True, kw_only=True):
-    """What every line of a format has, which tells separators from decimal commas and from marks in a word.
-
-    Attributes:
-        min_tokens: how many tokens it has at least.
-        numbers: some of its tokens that are always numbers.
-    """
-
-    min_tokens: int
-    numbers: slice
-
-
-_WORD_THEN_BOX = LineForm(min_tokens=5, numbers=slice(-4, None))
-
-
-class _Parsed(Record, frozen=True, kw_only=True):
+class Batch(Record, frozen=True, kw_only=True):
     """The columns of `Lines`, for some of the files."""
 
     words: RawIds
@@ -59,6 +36,20 @@ class _Parsed(Record, frozen=True, kw_only=True):
     widths: Ints
     flags: Ints
     locations: Ints
+
+
+class Syntax(Record, frozen=True, kw_only=True):
+    """How the lines of a format are written.
+
+    Attributes:
+        split: cuts a text into the tokens of each line, whatever separators and comments it has.
+        word_position: the token of a line at which its word starts, even if that is a number. None for no word.
+        arrange: makes the columns of some lines.
+    """
+
+    split: tidying.Splitter
+    word_position: int | None
+    arrange: Callable[[Tokens], Batch]
 
 
 class Lines(Record, frozen=True, kw_only=True):
@@ -147,14 +138,37 @@ class Lines(Record, frozen=True, kw_only=True):
         return error(message.rstrip())
 
 
-def split_text(text: str, form: LineForm = _WORD_THEN_BOX) -> list[Tokens]:
-    """Cut a text into the tokens of each line. A blank line or a comment stays, with no tokens, to be counted."""
-    lines = text.splitlines()
-    if "#" in text:
-        lines = [_COMMENT.sub("", line) for line in lines]
-    if "," in text or ";" in text:
-        lines = [_with_spaces_as_separators(line, form) for line in lines]
-    return list(map(str.split, lines))
+def words_between(tokens: Tokens, starts: Ints, ends: Ints) -> RawIds:
+    """Return the words that some runs of tokens make."""
+    codes, words = tokens.spell(starts, ends)
+    return RawIds(values=codes + ESCAPE, others=words)
+
+
+def _word_then_numbers(tokens: Tokens) -> Batch:
+    """Make the columns of lines that each have a word, some numbers, and perhaps the word for a difficult object."""
+    is_difficult = _end_in_difficult(tokens)
+    ends = tokens.line_ends - is_difficult
+    widths = tokens.count_numbers_before(ends)
+    word_ends = ends - widths
+    is_kept = tokens.is_number.copy()
+    is_kept[spans(tokens.line_starts, word_ends - tokens.line_starts)] = False
+    return Batch(
+        words=words_between(tokens, tokens.line_starts, word_ends),
+        numbers=tokens.values[is_kept],
+        widths=widths,
+        flags=np.where(is_difficult, DIFFICULT, 0).astype(np.uint8),
+        locations=tokens.locations,
+    )
+
+
+def _end_in_difficult(tokens: Tokens) -> Bools:
+    """Tell (N,) which lines have the word for a difficult object as the last of several tokens."""
+    last = tokens.line_ends - 1
+    ends_in_word = (last > tokens.line_starts) & ~tokens.is_number[last]
+    return tokens.passes(last, tokens.line_ends, lambda word: word.lower() == _DIFFICULT_WORD, where=ends_in_word)
+
+
+WORD_THEN_NUMBERS = Syntax(split=tidying.split_text, word_position=0, arrange=_word_then_numbers)
 
 
 def first_lines(fileset: FileSet) -> str:
@@ -164,117 +178,44 @@ def first_lines(fileset: FileSet) -> str:
 
 def sample_lines(fileset: FileSet) -> Lines:
     """Read the first few lines, as if they were those of one file."""
-    return _as_lines(fileset, _parse([split_text(first_lines(fileset))], first_file=0))
+    text = tidying.tidy_text(first_lines(fileset), WORD_THEN_NUMBERS.split)
+    return _as_lines(fileset, _parse([text], WORD_THEN_NUMBERS, first_file=0))
 
 
-def read_lines(fileset: FileSet, split: Splitter = split_text) -> Lines:
+def read_lines(fileset: FileSet, syntax: Syntax = WORD_THEN_NUMBERS) -> Lines:
     """Read every line of every file."""
-    return _as_lines(fileset, fileset.gather(partial(_parse_files, fileset, split)))
+    return _as_lines(fileset, fileset.gather(partial(_parse_files, fileset, syntax)))
 
 
-def _parse_files(fileset: FileSet, split: Splitter, files: range) -> _Parsed:
+def _parse_files(fileset: FileSet, syntax: Syntax, files: range) -> Batch:
     """Read the files with these indices."""
-    texts = (_read_text(fileset, index) for index in files)
-    return _parse(list(map(split, texts)), first_file=files.start)
+    contents = list(map(fileset.content, files))
+    texts = tidying.tidy_files(contents, fileset.files[files.start : files.stop], syntax.split)
+    return _parse(texts, syntax, first_file=files.start)
 
 
-def _read_text(fileset: FileSet, index: int) -> str:
-    """Return the text of one file, or raise for a spreadsheet's error value outside a comment."""
-    path = fileset.files[index]
-    text = decode_text(fileset.content(index), path)
-    if not _ERROR_VALUE.search(text):
-        return text
-    for number, line in enumerate(text.splitlines(), start=1):
-        if value := _ERROR_VALUE.match(line, line.find("#")):
-            raise InputError(
-                f"{path}: line {number}: {value[0]} is a spreadsheet's error value. "
-                "Correct the formula and save the file again, or remove the line."
-            )
-    return text
+def _parse(texts: Sequence[bytes], syntax: Syntax, first_file: int) -> Batch:
+    """Turn the tidy texts of some files into columns."""
+    tokens = cut(texts, first_file=first_file, word_position=syntax.word_position, unusual_number=_unusual_number)
+    return syntax.arrange(tokens)
 
 
-def _with_spaces_as_separators(line: str, form: LineForm) -> str:
-    """Replace a line's semicolons and commas by spaces, unless they are decimal commas or part of its word."""
-    tokens = line.split()
-    if len(tokens) < form.min_tokens or any(";" in token for token in tokens[form.numbers]):
-        line = line.replace(";", " ")
-        tokens = line.split()
-    if len(tokens) < form.min_tokens or any(map(_has_separating_comma, tokens[form.numbers])):
-        line = line.replace(",", " ")
-    return line
+def _unusual_number(token: bytes) -> float | None:
+    """Convert a number with a decimal comma, or with the digits of another script. Any other token gives None."""
+    text = token.decode()
+    return to_float(text) if NUMBER.fullmatch(text) else None
 
 
-def _has_separating_comma(token: str) -> bool:
-    """Tell whether a token that should be a number has a comma that cannot be a decimal one."""
-    return token.endswith(",") or token.count(",") > 1
-
-
-def _parse(files: Sequence[list[Tokens]], first_file: int) -> _Parsed:
-    """Turn the tokens of each line of each file into columns. This uses the tokens up."""
-    all_lines = list(chain.from_iterable(files))
-    locations = _locations(files, np.flatnonzero(_lengths(all_lines)), first_file)
-    lines = list(filter(None, all_lines))
-    words = [tokens.pop(0) for tokens in lines]
-    flags = np.zeros(len(lines), np.uint8)
-    numbers = _as_numbers(lines)
-    if numbers is None:
-        _move_flags(lines, flags)
-        numbers = _as_numbers(lines)
-    if numbers is None:
-        numbers = _move_rest_of_words(lines, words)
-    return _Parsed(words=pack(words), numbers=numbers, widths=_lengths(lines), flags=flags, locations=locations)
-
-
-def _lengths(lines: list[Tokens]) -> Ints:
-    """Count the tokens of each line."""
-    return np.fromiter(map(len, lines), np.int32, len(lines))
-
-
-def _locations(files: Sequence[list[Tokens]], positions: Ints, first_file: int) -> Ints:
-    """Return (N, 2) the file and the line number for some positions among all the lines of the files."""
-    first_lines_of_files = offsets(list(map(len, files)))
-    file = np.searchsorted(first_lines_of_files, positions, side="right") - 1
-    line = positions - first_lines_of_files[file] + 1
-    return np.column_stack([file + first_file, line]).astype(np.int32)
-
-
-def _as_numbers(lines: list[Tokens]) -> Floats | None:
-    """Return all tokens as numbers, end to end, or None if one of them is no plain number."""
-    try:
-        return np.fromiter(map(float, chain.from_iterable(lines)), np.float64)
-    except ValueError:
-        return None
-
-
-def _move_flags(lines: list[Tokens], flags: Ints) -> None:
-    """Move the word for a difficult object from the end of a line to its flags."""
-    for row, tokens in enumerate(lines):
-        if tokens and tokens[-1].lower() == DIFFICULT_WORD:
-            tokens.pop()
-            flags[row] = DIFFICULT
-
-
-def _move_rest_of_words(lines: list[Tokens], words: list[str]) -> Floats:
-    """Move the tokens before a line's numbers to its word. Returns the numbers, which may have decimal commas."""
-    for row, tokens in enumerate(lines):
-        start = len(tokens)
-        while start > 0 and NUMBER.fullmatch(tokens[start - 1]):
-            start -= 1
-        words[row] = " ".join([words[row], *tokens[:start]])
-        del tokens[:start]
-    return np.fromiter(map(to_float, chain.from_iterable(lines)), np.float64)
-
-
-def _as_lines(fileset: FileSet, parsed: _Parsed) -> Lines:
+def _as_lines(fileset: FileSet, batch: Batch) -> Lines:
     """Finish the columns of all files, where each distinct word needs to be spelt plainly only once."""
-    words = RawIds(values=parsed.words.values, others=[_plain_word(str(word)) for word in parsed.words.others])
+    words = RawIds(values=batch.words.values, others=[_plain_word(str(word)) for word in batch.words.others])
     return Lines(
         fileset=fileset,
         words=words,
-        numbers=parsed.numbers,
-        widths=parsed.widths,
-        flags=parsed.flags,
-        locations=parsed.locations,
+        numbers=batch.numbers,
+        widths=batch.widths,
+        flags=batch.flags,
+        locations=batch.locations,
     )
 
 
