@@ -68,12 +68,13 @@ def find_pairs(aligned: Aligned, objects: Objects, rows: Ints, floor: float, *, 
     candidates = Candidates(
         object=pair_object,
         detection=pair_detection,
-        over_detection=objects.traits[pair_object] & kernels.OVER_DETECTION != 0,
+        over_detection=objects.traits.take(pair_object) & kernels.OVER_DETECTION != 0,
         box_overlap=box_overlap,
     )
     overlap = geometry.overlap(aligned.truth, aligned.detections, candidates, floor)
     pairs = Pairs(detection=pair_detection, object=pair_object, overlap=overlap)
-    return pairs.take(np.flatnonzero(overlap >= floor))
+    reaches_floor = overlap >= floor
+    return pairs if reaches_floor.all() else pairs.take(np.flatnonzero(reaches_floor))
 
 
 def boxes_of(side: Rows) -> search.Boxes:

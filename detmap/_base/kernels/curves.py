@@ -17,6 +17,8 @@ except ImportError:
 COMPILED = cython.compiled
 
 WORD = cython.declare(cython.Py_ssize_t, kernels.WORD)  # a C copy, which can be read without the GIL
+BLOCK = cython.declare(cython.Py_ssize_t, 2048)  # so many ranked detections stay in the fastest cache for all lanes
+SIGN = cython.declare(cython.int, -(2**31))  # the bit that marks a detection that is no contender
 
 
 @kernels.kernel(COMPILED)
@@ -39,48 +41,93 @@ def condense(
     """Reduce ranked detections to steps. One that is false at every threshold is only counted, unless it is pinned.
 
     Args:
-        first, last: the range of segments.
+        first, last: the range of classes.
         bounds, contender, tp, fp: (K + 1,), (M,), (C, L) and (C, L), the ranking.
         pinned: (M,), or empty if none is.
         word_masks: (words,) the bits that each word uses.
-        starts: (L * K,) where each segment's steps go.
+        starts: (L * K,) where each segment's steps go. It has space for each contender and each pinned detection.
         ends: (L * K,) gets where they end.
         step_place, step_fp_before, step_tp, step_fp: get the steps.
     """
     n_classes: cython.Py_ssize_t = len(bounds) - 1
+    n_lanes: cython.Py_ssize_t = tp.shape[1]
+    words: cython.Py_ssize_t = len(word_masks)
     has_pins: cython.bint = len(pinned) > 0
-    segment: cython.Py_ssize_t
-    place: cython.Py_ssize_t
+    # Of one block of the ranking: the false positives ahead of each place, and the places that may be steps.
+    fp_ahead: cython.int[::1] = np.empty(BLOCK, np.int32).data
+    candidates: cython.int[::1] = np.empty(BLOCK, np.int32).data
+    only_counted: cython.int[::1] = np.empty(n_lanes, np.int32).data  # in the earlier blocks
+    label: cython.Py_ssize_t
+    lane: cython.Py_ssize_t
+    i: cython.Py_ssize_t
     is_tp: cython.int
     is_fp: cython.int
     with cython.nogil:
-        for segment in range(first, last):
-            lane: cython.Py_ssize_t = segment // n_classes
-            label: cython.Py_ssize_t = segment % n_classes
-            area_index: cython.Py_ssize_t = lane // len(word_masks)
-            every: cython.int = word_masks[lane % len(word_masks)]
-            step: cython.Py_ssize_t = starts[segment]
-            fp_before: cython.int = 0
-            for place in range(bounds[label], bounds[label + 1]):
-                if contender[place] < 0:
-                    counts: cython.int = (contender[place] >> area_index) & 1
-                    if not (has_pins and pinned[place]):
-                        fp_before += counts
-                        continue
-                    is_tp = 0
-                    is_fp = every if counts else 0
-                else:
-                    is_tp = tp[contender[place], lane]
-                    is_fp = fp[contender[place], lane]
-                if is_fp == every and not (has_pins and pinned[place]):
-                    fp_before += 1
-                elif is_tp | is_fp:
-                    step_place[step] = place
-                    step_fp_before[step] = fp_before
-                    step_tp[step] = is_tp
-                    step_fp[step] = is_fp
-                    step += 1
-            ends[segment] = step
+        for label in range(first, last):
+            for lane in range(n_lanes):
+                ends[lane * n_classes + label] = starts[lane * n_classes + label]
+                only_counted[lane] = 0
+
+            start: cython.Py_ssize_t = bounds[label]
+            while start < bounds[label + 1]:
+                size: cython.Py_ssize_t = min(BLOCK, bounds[label + 1] - start)
+                # Outcomes are hard to predict, so no loop branches on one. Each writes an entry, and may move on.
+                n_candidates: cython.Py_ssize_t = 0
+                for i in range(size):
+                    candidates[n_candidates] = i
+                    is_pinned: cython.int = pinned[start + i] if has_pins else 0
+                    n_candidates += (contender[start + i] >= 0) | is_pinned
+
+                for lane in range(n_lanes):
+                    area_index: cython.Py_ssize_t = lane // words
+                    every: cython.int = word_masks[lane % words]
+                    n_fp: cython.int = _count_plain_fp(
+                        contender=contender, start=start, size=size, area_index=area_index, fp_ahead=fp_ahead
+                    )
+                    fp_before: cython.int = only_counted[lane]
+                    step: cython.Py_ssize_t = ends[lane * n_classes + label]
+                    for i in range(n_candidates):
+                        place: cython.Py_ssize_t = start + candidates[i]
+                        step_place[step] = place
+                        step_fp_before[step] = fp_before + fp_ahead[candidates[i]]
+                        if contender[place] >= 0:
+                            is_tp = tp[contender[place], lane]
+                            is_fp = fp[contender[place], lane]
+                        else:  # it is pinned, so it is a step and must not be counted too
+                            counts: cython.int = (contender[place] >> area_index) & 1
+                            fp_before -= counts
+                            is_tp = 0
+                            is_fp = every * counts
+                        step_tp[step] = is_tp
+                        step_fp[step] = is_fp
+                        is_pinned = pinned[place] if has_pins else 0
+                        is_only_counted: cython.int = (is_fp == every) & ~is_pinned
+                        fp_before += is_only_counted
+                        step += ((is_tp | is_fp) != 0) - is_only_counted
+                    ends[lane * n_classes + label] = step
+                    only_counted[lane] = fp_before + n_fp
+                start += size
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _count_plain_fp(
+    contender: cython.const[cython.int][::1],
+    start: cython.Py_ssize_t,
+    size: cython.Py_ssize_t,
+    area_index: cython.Py_ssize_t,
+    fp_ahead: cython.int[::1],
+) -> cython.int:
+    """Count a block's false positives that are no contenders, in one area range: ahead of each place, and in all."""
+    sign_and_range: cython.int = SIGN | 1 << area_index
+    n_fp: cython.int = 0
+    i: cython.Py_ssize_t
+    for i in range(size):
+        fp_ahead[i] = n_fp
+        n_fp += contender[start + i] & sign_and_range == sign_and_range
+    return n_fp
 
 
 @kernels.kernel(COMPILED)

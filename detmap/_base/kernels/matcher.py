@@ -67,6 +67,7 @@ def match_pairs(
     start: cython.Py_ssize_t = 0
     area_index: cython.Py_ssize_t
     word: cython.Py_ssize_t
+    _: cython.Py_ssize_t
     with cython.nogil:
         _mark_reached(overlaps, iou_thresholds, reached)
         while start < len(overlaps):
@@ -85,55 +86,56 @@ def match_pairs(
                     is_tp: cython.int = 0
                     is_ignored: cython.int = 0
 
-                    # Each round decides the thresholds at which the best object that is left can be taken.
-                    tier: cython.int = 0
-                    while tier < 2 and undecided:
-                        best: cython.Py_ssize_t = _best_pair(
-                            start=start,
-                            end=end,
-                            tier=tier,
-                            undecided=undecided,
-                            area_index=area_index,
-                            word=word,
-                            lane=lane,
-                            pair_object=pair_object,
-                            overlaps=overlaps,
-                            reached=reached,
-                            traits=traits,
-                            ignored_in=ignored_in,
-                            ignored_traits=ignored_traits,
-                            taken=taken,
-                            falls_back=falls_back,
-                            last_wins=last_wins,
-                        )
-                        if best < 0 or not falls_back:
-                            tier += 1
-                        if best < 0:
-                            continue
+                    # Each round decides the thresholds at which the best object that is left can be taken. Outcomes
+                    # are hard to predict, so they are worked out with masks: -1 has every bit set, and -0 none.
+                    first_tier: cython.int = 0
+                    for _ in range(end - start):
+                        best: cython.Py_ssize_t = start
+                        if end - start > 1:
+                            best = _best_pair(
+                                start=start,
+                                end=end,
+                                first_tier=first_tier,
+                                undecided=undecided,
+                                area_index=area_index,
+                                word=word,
+                                lane=lane,
+                                pair_object=pair_object,
+                                overlaps=overlaps,
+                                reached=reached,
+                                traits=traits,
+                                ignored_in=ignored_in,
+                                ignored_traits=ignored_traits,
+                                taken=taken,
+                                falls_back=falls_back,
+                                last_wins=last_wins,
+                            )
+                            if best < 0:
+                                break
                         target: cython.Py_ssize_t = pair_object[best]
-                        trait: cython.int = traits[target]
+                        if_ignored: cython.int = -((ignored_in[target] >> area_index) & 1)
+                        trait: cython.int = traits[target] | (ignored_traits & if_ignored)
                         in_reach: cython.int = reached[best, word] & undecided
                         free: cython.int = in_reach & ~taken[target, lane]
-                        matched: cython.int = free
-                        if (ignored_in[target] >> area_index) & 1:
-                            if (trait | ignored_traits) & REUSABLE:
-                                matched = in_reach
-                            is_ignored |= matched
-                        elif trait & GROUP:
-                            matched = in_reach
-                            if scores[detection] > 0:  # Open Images credits a group only for a score above 0
-                                is_tp |= free
-                            is_ignored |= matched & ~is_tp
-                        elif not trait & VOID:
-                            is_tp |= matched
+                        matched: cython.int = in_reach if trait & REUSABLE else free
+                        credited: cython.int = free & ~if_ignored
+                        if trait & GROUP:
+                            if scores[detection] <= 0:  # Open Images credits a group only for a score above 0
+                                credited = 0
+                            is_ignored |= matched & ~credited
+                        elif trait & VOID:
+                            credited = 0
+                        is_tp |= credited
+                        is_ignored |= matched & if_ignored
                         taken[target, lane] |= matched
                         won[best, lane] |= matched
                         undecided &= ~matched
-                        if falls_back and end - start == 1:  # there is nothing to fall back on
-                            break
+                        if not falls_back:
+                            first_tier = _tier(trait) + 1
 
+                    if_counted: cython.int = -(~ignored_ranges >> area_index & 1)
                     tp[count, lane] = is_tp
-                    fp[count, lane] = 0 if (ignored_ranges >> area_index) & 1 else every & ~is_tp & ~is_ignored
+                    fp[count, lane] = every & ~is_tp & ~is_ignored & if_counted
             contenders[count] = detection
             count += 1
             start = end
@@ -167,10 +169,19 @@ def _mark_reached(
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _tier(trait: cython.int) -> cython.int:
+    """Return 0 for an object of the first tier, and 1 for one of the second."""
+    return trait & SECOND_TIER != 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _best_pair(
     start: cython.Py_ssize_t,
     end: cython.Py_ssize_t,
-    tier: cython.int,
+    first_tier: cython.int,
     undecided: cython.int,
     area_index: cython.Py_ssize_t,
     word: cython.Py_ssize_t,
@@ -185,8 +196,12 @@ def _best_pair(
     falls_back: cython.bint,
     last_wins: cython.bint,
 ) -> cython.Py_ssize_t:
-    """Return which of a detection's pairs overlaps most, of those in a tier that can decide a threshold; or -1."""
+    """Return which of a detection's pairs goes next, of those that can decide a threshold; or -1.
+
+    That is the one that overlaps most, in the lowest tier from `first_tier` on.
+    """
     best: cython.Py_ssize_t = -1
+    best_tier: cython.int = 2  # past the last
     pair: cython.Py_ssize_t
     for pair in range(start, end):
         target: cython.Py_ssize_t = pair_object[pair]
@@ -195,12 +210,14 @@ def _best_pair(
         offered: cython.int = reached[pair, word] & undecided
         if falls_back and not trait & REUSABLE:
             offered &= ~taken[target, lane]
-        if not offered or (trait & SECOND_TIER != 0) != tier:
+        tier: cython.int = _tier(trait)
+        if not offered or not first_tier <= tier <= best_tier:
             continue
         if (
-            best < 0
+            tier < best_tier
             or overlaps[pair] > overlaps[best]
             or (overlaps[pair] == overlaps[best] and (target > pair_object[best]) == last_wins)
         ):
             best = pair
+            best_tier = tier
     return best

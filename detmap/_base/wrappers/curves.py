@@ -9,7 +9,7 @@ from detmap._base.kernels import curves as kernel
 from detmap._base.records import Record
 from detmap._base.wrappers.checks import ANY_LENGTH, FLAT, check
 
-CONDENSING_SPEED = 8  # how many rows are condensed in the time that one is matched: most are only counted
+CONDENSING_SPEED = 16  # how many rows are condensed in the time that one is matched: most are only counted
 NEVER_REACHED = -2  # in `APTable.step`
 NO_PLACES = np.empty(0, np.int32)
 
@@ -109,8 +109,8 @@ def condense(*, bounds: Ints, contender: Ints, tp: Ints, fp: Ints, n_thresholds:
     )
     masks = word_masks(n_thresholds)
 
-    def condense_segments(segments: tuple[int, int]) -> None:
-        first, last = segments
+    def condense_classes(classes: tuple[int, int]) -> None:
+        first, last = classes
         kernel.condense(
             first=first,
             last=last,
@@ -128,8 +128,7 @@ def condense(*, bounds: Ints, contender: Ints, tp: Ints, fp: Ints, n_thresholds:
             step_fp=steps.fp,
         )
 
-    work = offsets(np.tile(np.diff(bounds), n_lanes))
-    parallel.thread_map(condense_segments, parallel.split(work, CONDENSING_SPEED * parallel.ROWS_A_TASK))
+    parallel.thread_map(condense_classes, parallel.split(bounds * n_lanes, CONDENSING_SPEED * parallel.ROWS_A_TASK))
     return steps
 
 

@@ -169,10 +169,11 @@ def find_pairs(
         most_objects = int(np.diff(bounds).max(initial=0))
     capacity = PAIRS_A_DETECTION * len(rows)
     while True:
-        pair_detection = np.empty(capacity, np.int32)
-        pair_object = np.empty(capacity, np.int32)
-        overlaps = np.empty(capacity)
-        n_pairs = kernel.find_pairs(
+        n_entries = capacity + 1  # the last is scratch space
+        pair_detection = np.empty(n_entries, np.int32)
+        pair_object = np.empty(n_entries, np.int32)
+        overlaps = np.empty(n_entries)
+        n_pairs, _ = kernel.find_pairs(
             rows=rows,
             image=detections.image,
             label=detections.label,
@@ -195,8 +196,10 @@ def find_pairs(
         )
         if n_pairs > limit:
             return None
-        if n_pairs <= capacity:
+        if n_pairs == capacity:
             return pair_detection[:n_pairs], pair_object[:n_pairs], overlaps[:n_pairs]
+        if n_pairs < capacity:  # a view would keep the unused space
+            return pair_detection[:n_pairs].copy(), pair_object[:n_pairs].copy(), overlaps[:n_pairs].copy()
         capacity = n_pairs
 
 
