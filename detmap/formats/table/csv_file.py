@@ -12,6 +12,8 @@ from detmap.formats.table.column_names import FILE, FRAME
 from detmap.formats.table.header import Table, choose_header, usual_header
 
 _SAMPLED_FILES = 50  # a data set has few tables, and a folder of thousands is something else
+_SHORTEST_ROW = 20  # bytes; a start that is mostly blank lines says nothing of the rest
+_SPARE_ROOM = 1.1  # later rows may be shorter, and room that is never written takes no memory
 
 
 def recognises(fileset: FileSet, request: Request) -> bool:
@@ -35,11 +37,19 @@ def read(fileset: FileSet, request: Request) -> Columns:
     header = choose_header(head, request, file.path)
     types = None if request.columns else usual_types(header)
     with closing(read_chunks(file, header, types)) as chunks:
-        columns = read_table(Table(path=file.path, header=header, request=request, files=[file.path]), chunks)
+        table = Table(path=file.path, header=header, request=request, files=[file.path])
+        columns = read_table(table, chunks, _expected_rows(head, file.size))
     if header.lines or request.columns:
         return columns
     message = f"it has no header, and is read as {', '.join(header.titles)}. If not, state {request.flag('columns')}."
     return columns.with_notices(Notice("columns-inferred", f"{file.path}: {message}"))
+
+
+def _expected_rows(head: str, n_bytes: int) -> int:
+    """Guess generously how many rows a file has, by the lines at its start."""
+    lines = head.splitlines()
+    mean_length = max(len(head) / max(len(lines), 1), _SHORTEST_ROW)
+    return int(_SPARE_ROOM * n_bytes / mean_length)
 
 
 def _has_a_table_for_each_image(fileset: FileSet, request: Request) -> bool:

@@ -62,7 +62,9 @@ def find_images(batch: Batch, table: Table, plan: ColumnPlan) -> TableImages:
 
 def _code(column: RawIds, path: str) -> _Coded:
     """Number the distinct cells of a column that names images."""
-    codes, values = encode(column, path, lambda text: text.strip().replace("\\", "/"))
+    if "\\" in "".join(column.others):
+        column = column.replace(others=[name.replace("\\", "/") for name in column.others])
+    codes, values = encode(column, path, str.strip)
     return _Coded(codes=codes, values=values)
 
 
@@ -212,11 +214,14 @@ def _with_fields(
 
     A column of unknown meaning could describe objects, unless some image has several rows or has no object.
     """
+    described = {position: column for position, column in coded.items() if table.header.names[position] not in FILE}
+    if not described:
+        return named
     rows = _row_of_each(named.image)
     has_several_rows = len(rows) < len(named.image)
     columns = {}
-    for position, column in coded.items():
-        if table.header.names[position] in FILE or not _is_constant_within(named.image, column.codes):
+    for position, column in described.items():
+        if not _is_constant_within(named.image, column.codes):
             continue
         if position in plan.unknown and not (has_several_rows or any(_values_in(column, np.flatnonzero(~has_object)))):
             continue
