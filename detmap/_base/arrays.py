@@ -36,6 +36,13 @@ def distinct(values: Array) -> Array:
     return ordered[is_new]
 
 
+def median(values: Floats) -> Floats:
+    """Return the median along the first axis. ``np.median`` would import all of ``numpy.ma``, too."""
+    ordered = np.sort(values, axis=0)
+    n_values = len(ordered)
+    return np.asarray((ordered[(n_values - 1) // 2] + ordered[n_values // 2]) / 2)
+
+
 def ratio(part: Numbers, whole: Numbers) -> Floats:
     """Return ``part / whole``, and NaN, for undefined, where the whole is 0."""
     with np.errstate(divide="ignore", invalid="ignore"):

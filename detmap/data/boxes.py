@@ -58,7 +58,7 @@ def looks_normalized(boxes: Floats) -> bool:
     if not boxes.size:
         return False
     sample = boxes[:: len(boxes) // SAMPLE_ROWS + 1]
-    is_small = sample.max(axis=1) <= NORMALIZED_AT_MOST
+    is_small = np.ascontiguousarray(sample.T).max(axis=0) <= NORMALIZED_AT_MOST  # short rows are slow to reduce
     return bool(is_small.mean() > 0.5)
 
 
@@ -102,9 +102,10 @@ def to_xyxy(boxes: Floats, box_format: str) -> Floats:
     """Convert (N, 4) boxes to left, top, right and bottom, in the same unit."""
     if base(box_format) == "xyxy":
         return boxes
-    xywh = to_xywh(boxes, box_format)
-    top_left = xywh[:, :2]
-    return np.hstack([top_left, top_left + xywh[:, 2:]])
+    xyxy = to_xywh(boxes, box_format).copy()
+    xyxy[:, 2] += xyxy[:, 0]  # NumPy is several times faster on whole columns than on rows of two
+    xyxy[:, 3] += xyxy[:, 1]
+    return xyxy
 
 
 def to_corners(boxes: Floats, box_format: str) -> Floats:

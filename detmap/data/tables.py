@@ -18,7 +18,7 @@ from detmap.errors import InputError, quote
 IMAGE_SUFFIXES = frozenset(
     "avif bmp dng gif heic heif jfif jp2 jpeg jpeg2000 jpg mpo pfm pgm png ppm tif tiff webp".split()  # noqa: SIM905
 )
-_SPACING = r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])"  # blanks, underscores, and a hyphen between two letters
+_HYPHEN_IN_WORD = r"(?<=[^\W\d])-(?=[^\W\d])"  # between two letters
 
 
 def image_name(file_name: str) -> str:
@@ -33,7 +33,9 @@ def image_name(file_name: str) -> str:
 def fold(class_name: str) -> str:
     """Return a class name without its letter case, spacing and Unicode form. One that is all spacing stays."""
     plain = unicodedata.normalize("NFKC", class_name).casefold()
-    return re.sub(_SPACING, "", plain) or class_name
+    if "-" in plain:  # most names are spared the time of a pattern
+        plain = re.sub(_HYPHEN_IN_WORD, "", plain)
+    return "".join(plain.replace("_", "").split()) or class_name
 
 
 class Images(Record, frozen=True, kw_only=True):

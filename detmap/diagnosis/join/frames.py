@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from detmap._base.arrays import Bools, Floats
+from detmap._base.arrays import Bools, Floats, Ints, median
 from detmap._base.records import Record
 from detmap.data import Rows
 from detmap.data.boxes import box_formats_for, is_normalized, looks_normalized
@@ -142,7 +142,7 @@ def other_frames(sample: Sample, *, any_box_format: bool) -> Iterator[BoxCorrect
 def without_own_bias(sample: Sample) -> Sample:
     """Move each box by the same share of its own size. What this corrects is a poor model, and no mix-up."""
     given, wanted = _nearest_objects(sample)
-    shift = np.median((wanted - given) / sides(given), axis=0)
+    shift = median((wanted - given) / sides(given))
     boxes = corners_of(sample.detections)
     return _with_detection_boxes(sample, boxes + shift * sides(boxes))
 
@@ -162,7 +162,8 @@ def _nearest_objects(sample: Sample) -> tuple[Floats, Floats]:
     """Return the boxes of the best detections, and of the object that is most like each in place and size."""
     given = sample.detection_boxes()
     wanted = sample.object_boxes()
-    distance = np.abs(given - wanted).sum(axis=1) + np.abs(sides(given) - sides(wanted)).sum(axis=1)
+    apart = np.abs(given - wanted) + np.abs(sides(given) - sides(wanted))
+    distance = apart[:, 0] + apart[:, 1] + apart[:, 2] + apart[:, 3]
     nearest = sample.best_pairs(-distance, least=-np.inf)
     return given[nearest], wanted[nearest]
 
@@ -172,12 +173,12 @@ def _nearby_frames(sample: Sample) -> Iterator[BoxCorrection]:
     given, wanted = map(centres, _nearest_objects(sample))
     boxes = corners_of(sample.detections)
 
-    scale = np.median(given / np.maximum(wanted, TINY), axis=0)
+    scale = median(given / np.maximum(wanted, TINY))
     if (scale > 0).all() and not looks_normalized(boxes):
         cause = _ANOTHER_SCALE.words.format(*scale)
         yield _fitted_correction(sample, boxes / np.tile(scale, 2), cause=cause, fix=BACK_TO_PIXELS)
 
-    shift = np.median(given - wanted, axis=0)
+    shift = median(given - wanted)
     cause = f"{_describe_shift(shift)}, as by padding or a crop"
     shifted = _fitted_correction(sample, boxes - np.tile(shift, 2), cause=cause, fix="Take that offset off")
     smallest = _SMALLEST_PADDING / _USUAL_INPUT if looks_normalized(boxes) else _SMALLEST_PADDING
@@ -186,7 +187,7 @@ def _nearby_frames(sample: Sample) -> Iterator[BoxCorrection]:
     if len(given) // 2 < _FEWEST_SLOPES:
         return
     scale = _median_slope(given, wanted)
-    shift = np.median(given - wanted * scale, axis=0)
+    shift = median(given - wanted * scale)
     if (scale > 0).all() and np.abs(scale - 1).max() > _SAME_FACTOR:
         corrected = (boxes - np.tile(shift, 2)) / np.tile(scale, 2)
         cause = f"{_ANOTHER_SCALE.words.format(*scale)}, and {_describe_shift(shift)}"
@@ -206,28 +207,30 @@ def _median_slope(given: Floats, wanted: Floats) -> Floats:
     wanted = np.take_along_axis(wanted, order, axis=0)
     rise = given[-half:] - given[:half]
     run = np.maximum(wanted[-half:] - wanted[:half], TINY)
-    return np.asarray(np.median(rise / run, axis=0))
+    return median(rise / run)
 
 
 def _input_frames(sample: Sample, box_format: str | None = None) -> Iterator[BoxCorrection]:
     """Fit each kind of input frame to the pairs that agree in shape. A `box_format` is part of the correction."""
     boxes = corners_of(sample.detections)
-    given = boxes[sample.pair_detection]
+    given = boxes.take(sample.pair_detection, axis=0)
     wanted = sample.object_boxes()
     image_sizes = sample.truth.images.sizes[sample.detections.image]
     frames = [_ANOTHER_SCALE]
     if not np.isnan(image_sizes).all():
         frames += _FRAMES_BY_IMAGE_SIZE
+    is_in_shares = looks_normalized(given) and not looks_normalized(wanted)
 
     for frame in frames:
         scale = np.tile(frame.scale(image_sizes) * np.ones(2), 2)  # (N, 4)
         margin = np.tile(frame.margin(image_sizes), 2)
-        wanted_in_frame = wanted * scale[sample.pair_detection] + margin[sample.pair_detection]
+        wanted_in_frame = wanted * scale.take(sample.pair_detection, axis=0)
+        wanted_in_frame += margin.take(sample.pair_detection, axis=0)
         frame_size = _common_factor(given, wanted_in_frame, square=frame.square)
         if frame_size is None:
             continue
         cause = frame.words.format(*frame_size)
-        if looks_normalized(given) and not looks_normalized(wanted):
+        if is_in_shares:
             cause = "normalized to 0-1"
         fix = BACK_TO_PIXELS
         if margin.any():
@@ -239,24 +242,31 @@ def _input_frames(sample: Sample, box_format: str | None = None) -> Iterator[Box
         yield _fitted_correction(sample, corrected, cause=cause, fix=fix)
 
 
-def scale_factors(given: Floats, wanted: Floats) -> Floats:
-    """Compute the logarithm of the (x, y) factor from each wanted box to the given one. It is NaN if none fits."""
+def scale_factors(given: Floats, wanted: Floats) -> tuple[Ints, Floats]:
+    """Find the pairs in which some (x, y) factor takes the wanted box to the given one, and its logarithm."""
+    factors = np.empty((len(given), 2))
+    agree = np.ones(len(given), np.bool_)
     with np.errstate(all="ignore"):
-        by_position = centres(given) / centres(wanted)
-        by_size = (given[:, 2:] - given[:, :2]) / (wanted[:, 2:] - wanted[:, :2])
-        agree = (np.abs(by_size / by_position - 1) < _SAME_SHAPE) & (by_position > 0)
-        return np.where(agree[:, :1] & agree[:, 1:], np.log(by_position), np.nan)
+        for axis in range(2):  # NumPy is several times faster on whole columns than on rows of two
+            near = axis
+            far = axis + 2
+            by_position = (given[:, near] + given[:, far]) / (wanted[:, near] + wanted[:, far])
+            by_size = (given[:, far] - given[:, near]) / (wanted[:, far] - wanted[:, near])
+            agree &= (np.abs(by_size / by_position - 1) < _SAME_SHAPE) & (by_position > 0)
+            factors[:, axis] = by_position
+    fitting = np.flatnonzero(agree)
+    return fitting, np.log(factors[fitting])
 
 
 def are_near(factors: Floats, tolerance: float) -> Bools:
     """Tell, as an (N, N) table, which of (N, 2) factors are near which others along both axes."""
-    x, y = factors.T
+    x, y = factors.T.copy()
     return np.asarray((np.abs(x[:, None] - x) < tolerance) & (np.abs(y[:, None] - y) < tolerance))
 
 
 def _common_factor(given: Floats, wanted: Floats, *, square: bool) -> Floats | None:
     """Find the (x, y) factor from the wanted to the given boxes that most pairs agree on."""
-    factors = scale_factors(given, wanted)
+    _, factors = scale_factors(given, wanted)
     most_unequal = _SAME_SHAPE / 2 if square else np.inf
     factors = factors[np.abs(factors[:, 0] - factors[:, 1]) < most_unequal]
     factors = factors[spread(len(factors), PAIRS_FITTED)]
@@ -265,5 +275,5 @@ def _common_factor(given: Floats, wanted: Floats, *, square: bool) -> Floats | N
     near = are_near(factors, _SAME_FACTOR)
     agreeing = factors[near[near.sum(axis=1).argmax()]]
     if square:
-        return np.full(2, np.exp(np.median(agreeing)))
-    return np.asarray(np.exp(np.median(agreeing, axis=0)))
+        return np.full(2, np.exp(median(agreeing.ravel())))
+    return np.asarray(np.exp(median(agreeing)))

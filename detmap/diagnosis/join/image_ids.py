@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from detmap._base.arrays import Bools, Floats, Ints, spans
+from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
-from detmap.data.boxes import paired_iou
+from detmap.data.boxes import extents, paired_iou
 from detmap.diagnosis.join.evidence import CHANCE, MIX_UP, Finding, chance_of
 from detmap.diagnosis.join.probes import CLOSE, DETECTIONS_PROBED, FEWEST_EXPLAINED, PROOF, Probes
 from detmap.diagnosis.join.survey import boxes_of, centres
@@ -14,6 +14,7 @@ from detmap.errors import Notice, count, quote
 
 _CONFIDENT_SHARE = 0.5  # of an image's objects: a model is confident of only some, so this many are enough
 _REACH = 0.25  # of a detection's width: an object whose centre is further off is not close to it
+_REACH_IN_HEIGHT = 0.34  # of its height: with centres over a third of it apart, no overlap reaches CLOSE
 _MOST_CANDIDATES = 400_000  # pairs of a detection and an object of any image: bounds the time
 _LEAST_SHARE = 0.3  # of the probed images, that must belong elsewhere
 _LUCK = 0.02  # the least chance that an image's detections fit one given other image
@@ -109,17 +110,29 @@ def _search(probes: Probes) -> _Likeness:
 
 
 def _nearby_objects(probes: Probes, boxes: Floats, labels: Ints) -> tuple[Ints, Ints]:
-    """Pair each probed detection with the objects of its class, in any image, whose centre has about its x."""
-    # One sorted key holds the class and the centre, so that each detection's candidates are one stretch of it.
-    class_spacing = 4 * max(np.abs(boxes).max(initial=1), np.abs(probes.boxes).max())
-    object_keys = labels * class_spacing + centres(boxes)[:, 0]
-    detection_keys = probes.labels * class_spacing + centres(probes.boxes)[:, 0]
+    """Pair each probed detection with the objects of its class, in any image, whose centre is near its own."""
+    object_x, object_y = centres(boxes).T
+    detection_x, detection_y = centres(probes.boxes).T
+    width, height = np.abs(extents(probes.boxes, "xyxy"))
+
+    # One sorted key holds the class and the centre's x, so that each detection's candidates are one stretch of it.
+    class_spacing = 4 * max(boxes.max(initial=1), -boxes.min(initial=0), np.abs(probes.boxes).max())
+    object_keys = labels * class_spacing + object_x
+    detection_keys = probes.labels * class_spacing + detection_x
     order = np.argsort(object_keys)
-    reach = _REACH * np.abs(probes.boxes[:, 2] - probes.boxes[:, 0])
+    reach = _REACH * width
     starts, ends = np.searchsorted(object_keys[order], [detection_keys - reach, detection_keys + reach])
     lengths = ends - starts
     lengths[np.cumsum(lengths) > _MOST_CANDIDATES] = 0
-    return np.repeat(np.arange(len(lengths)), lengths), order[spans(starts, lengths)]
+
+    # Going through the stretches one by one keeps the many candidates that are too high or low out of memory.
+    ordered_y = object_y[order]
+    candidates = []
+    for start, length, y, most_apart in zip(starts, lengths, detection_y, _REACH_IN_HEIGHT * height):
+        stretch = slice(start, start + length)
+        candidates.append(order[stretch][np.abs(ordered_y[stretch] - y) <= most_apart])
+    n_candidates = [len(own) for own in candidates]
+    return np.repeat(np.arange(len(candidates)), n_candidates), np.concatenate(candidates)
 
 
 def _at_one_step(probes: Probes, likeness: _Likeness) -> Ints:

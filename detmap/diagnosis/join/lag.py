@@ -4,7 +4,7 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints
 from detmap.data.boxes import paired_iou
-from detmap.diagnosis.join.evidence import CHANCE, COIN, Finding, chance_of, spread
+from detmap.diagnosis.join.evidence import CHANCE, COIN, Finding, chance_of
 from detmap.diagnosis.join.survey import Survey, boxes_of
 from detmap.engine.align.sample import ON_OBJECT
 from detmap.errors import Notice
@@ -21,7 +21,7 @@ _LEAST_GAIN = 0.03  # in mean overlap: less hardly moves mAP
 def check_lag(survey: Survey) -> Finding | None:
     """Find out whether the detections on objects fit those of the next or the previous image better."""
     aligned = survey.aligned
-    pairs = survey.pairs.take(spread(len(survey.pairs.detection), _DETECTIONS_READ))
+    pairs = survey.some_pairs(_DETECTIONS_READ)
     if len(pairs.detection) < _FEWEST_DETECTIONS or pairs.overlap.mean() >= _TIGHT:
         return None
     in_own_image = paired_iou(boxes_of(aligned.detections, pairs.detection), boxes_of(aligned.truth, pairs.object))

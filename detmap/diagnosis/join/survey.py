@@ -1,13 +1,15 @@
 """Read the match table quickly, to tell where a closer look is worth its cost."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from detmap._base.arrays import Bools, Floats, Ints
+from detmap._base.arrays import Bools, Floats, Ints, offsets
 from detmap._base.records import Record
+from detmap._base.wrappers.survey import read_pairs, tally_detections
 from detmap.data import Rows
-from detmap.data.boxes import to_xyxy
+from detmap.data.boxes import extents, to_xyxy
 from detmap.data.geometry import Keypoints
 from detmap.diagnosis.join.evidence import TINY, correlation, spread, standard_errors
 from detmap.engine.align.sample import ON_OBJECT
@@ -33,8 +35,6 @@ _FEWEST_KEYPOINTS = 4  # fewer span no box to speak of
 _SCORES_READ = 2000
 _PAIRS_READ = 500
 
-_IGNORED = -1
-
 
 class Tally(Record, frozen=True, kw_only=True):
     """Counts the confident detections of each image, or of each class.
@@ -47,6 +47,12 @@ class Tally(Record, frozen=True, kw_only=True):
     confident: Ints
     on_object: Ints
 
+    @classmethod
+    def of_outcomes(cls, counts: Ints) -> Self:
+        """Build it from rows of two counts: the detections on no object, and those on one."""
+        off_object, on_object = counts.T
+        return cls(confident=off_object + on_object, on_object=on_object)
+
 
 class Survey:
     """Tells how the confident detections fare: the best scored, about as many as there are objects.
@@ -54,36 +60,74 @@ class Survey:
     Attributes:
         overlap: (N,) each detection's overlap with an object of its class, in percent. It is 0 if there is none, and
             negative if that object is ignored.
-        confident: the rows of the confident detections that count.
-        on_object: for each of these, whether it lies on an object of its class.
-        pairs: the confident detections beside the objects that they lie on.
+        is_detected: (G,) which objects have a confident detection on them.
+        by_image, by_class: the (I,) and (K,) counts of the confident detections that count.
+        n_confident: how many of those there are.
+        precision: the share of them that lie on an object of their class.
     """
 
     def __init__(self, evaluation: Evaluation) -> None:
         """Read the pairs that the matcher has found."""
         self.evaluation = evaluation
         self.aligned = evaluation.aligned
-        pairs = Pairs.join([pairs for pairs, _ in evaluation.matches.pair_pieces])
-        counted = evaluation.matches.objects.counted().take(pairs.object)
-        on_object = counted & (pairs.overlap >= ON_OBJECT)
-        self.overlap = np.zeros(len(self.aligned.detections), np.int8)
-        self.overlap[pairs.detection.compress(~counted)] = _IGNORED
-        self.overlap[pairs.detection.compress(on_object)] = 100 * pairs.overlap.compress(on_object)
+        truth = self.aligned.truth
+        detections = self.aligned.detections
+        n_objects = int(evaluation.object_counts[0].sum())
+        is_confident = detections.scores >= score_of_rank(detections.scores, n_objects)
 
-        scores = self.aligned.detections.scores
-        is_confident = scores >= score_of_rank(scores, int(evaluation.object_counts[0].sum()))
-        self.confident = self.that_count(np.flatnonzero(is_confident))
-        self.on_object = self.overlap.take(self.confident) > 0
-        self.pairs = pairs.take(np.flatnonzero(on_object & is_confident.take(pairs.detection)))
+        self.overlap = np.zeros(len(detections), np.int8)
+        self.is_detected = np.zeros(len(truth), np.bool_)
+        self._confident_pairs = self._read_pairs(is_confident)
+        self._counts = self.overlap >= 0
+        self._counts &= evaluation.matches.rank >= 0
+
+        is_confident &= self._counts
+        by_image, by_class = tally_detections(
+            is_confident=is_confident,
+            percent=self.overlap,
+            image=detections.image,
+            label=detections.label,
+            n_images=len(truth.images.keys),
+            n_classes=len(truth.classes.keys),
+        )
+        self.by_image = Tally.of_outcomes(by_image)
+        self.by_class = Tally.of_outcomes(by_class)
+        self.n_confident = int(self.by_class.confident.sum())
+        self.precision = int(self.by_class.on_object.sum()) / max(self.n_confident, 1)
+
+    def _read_pairs(self, is_confident: Bools) -> list[tuple[Pairs, Ints]]:
+        """Fill `overlap` and `is_detected`. Return each piece of the pairs with the positions of the confident ones."""
+        matches = self.evaluation.matches
+        is_counted = matches.objects.counted()
+        pieces = []
+        for pairs, _ in matches.pair_pieces:
+            chosen = read_pairs(
+                pair_detection=pairs.detection,
+                pair_object=pairs.object,
+                overlaps=pairs.overlap,
+                least_overlap=ON_OBJECT,
+                is_counted=is_counted,
+                is_confident=is_confident,
+                percent=self.overlap,
+                is_detected=self.is_detected,
+            )
+            pieces.append((pairs, chosen))
+        return pieces
+
+    def some_pairs(self, most: int) -> Pairs:
+        """Take up to so many confident detections, from all over the data, beside the objects that they lie on."""
+        bounds = offsets([len(chosen) for _, chosen in self._confident_pairs])
+        wanted = spread(int(bounds[-1]), most)
+        wanted_bounds = np.searchsorted(wanted, bounds)
+        parts = []
+        for index, (pairs, chosen) in enumerate(self._confident_pairs):
+            in_piece = wanted[wanted_bounds[index] : wanted_bounds[index + 1]] - bounds[index]
+            parts.append(pairs.take(chosen[in_piece]))
+        return Pairs.join(parts)
 
     def that_count(self, rows: Ints) -> Ints:
         """Leave out the detections that are ignored, dropped or over the cap."""
-        return rows.compress((self.overlap.take(rows) != _IGNORED) & (self.evaluation.matches.rank.take(rows) >= 0))
-
-    @cached_property
-    def precision(self) -> float:
-        """The share of the confident detections that lie on an object of their class."""
-        return int(np.count_nonzero(self.on_object)) / max(len(self.confident), 1)
+        return rows[self._counts[rows]]
 
     @property
     def mostly_wrong(self) -> bool:
@@ -91,26 +135,13 @@ class Survey:
         return self.precision < _LOW_PRECISION
 
     @cached_property
-    def is_detected(self) -> Bools:
-        """(G,) which objects have a confident detection on them."""
-        is_detected = np.zeros(len(self.aligned.truth), np.bool_)
-        is_detected[self.pairs.object] = True
-        return is_detected
-
-    @cached_property
     def weak_classes(self) -> Bools:
         """(K,) the classes whose objects are mostly missed, and whose detections are mostly wrong."""
         n_objects = self.evaluation.object_counts[0]
         n_detected = np.bincount(self.aligned.truth.label.compress(self.is_detected), minlength=len(n_objects))
-        by_class = self._tally(self.aligned.detections.label, len(n_objects))
         low_recall = n_detected < _WEAK_CLASS * n_objects
-        low_precision = by_class.on_object <= _WEAK_CLASS * by_class.confident
+        low_precision = self.by_class.on_object <= _WEAK_CLASS * self.by_class.confident
         return np.asarray(low_recall & low_precision)
-
-    @cached_property
-    def by_image(self) -> Tally:
-        """The (I,) counts of each image's confident detections."""
-        return self._tally(self.aligned.detections.image, len(self.aligned.truth.images.keys))
 
     @cached_property
     def lost_images(self) -> Ints:
@@ -118,7 +149,7 @@ class Survey:
         n_confident = self.by_image.confident
         n_on_object = self.by_image.on_object
         lost = np.flatnonzero((n_confident > 0) & (n_on_object <= _LOST_IMAGE * n_confident))
-        if n_confident[lost].sum() >= _MANY_LOST * len(self.confident):
+        if n_confident[lost].sum() >= _MANY_LOST * self.n_confident:
             return lost
         chance_of_all_missing = (1 - self.precision) ** n_confident
         would_surprise = chance_of_all_missing < _SURPRISE
@@ -130,7 +161,7 @@ class Survey:
 
     def boxes_are_off_centre(self) -> bool:
         """Tell whether the detections on objects lie beside them in one direction, or more so towards an edge."""
-        pairs = self.pairs.take(spread(len(self.pairs.detection), _PAIRS_READ))
+        pairs = self.some_pairs(_PAIRS_READ)
         if len(pairs.detection) < _FEWEST_PAIRS:
             return False
         object_boxes = boxes_of(self.aligned.truth, pairs.object)
@@ -144,12 +175,6 @@ class Survey:
             if trend * offset.std() > _LEAST_OFFSET and trend * np.sqrt(len(offset)) > _SIGNIFICANT:
                 return True
         return False
-
-    def _tally(self, groups: Ints, n_groups: int) -> Tally:
-        """Count the confident detections by the (N,) group that each detection is in."""
-        cells = 2 * groups.take(self.confident) + self.on_object  # one pass counts both outcomes
-        off_object, on_object = np.bincount(cells, minlength=2 * n_groups).reshape(n_groups, 2).T
-        return Tally(confident=off_object + on_object, on_object=on_object)
 
 
 def boxes_of(rows: Rows, chosen: Ints) -> Floats:
@@ -167,12 +192,14 @@ def boxes_of(rows: Rows, chosen: Ints) -> Floats:
 
 def centres(boxes: Floats) -> Floats:
     """Find the (N, 2) centres of xyxy boxes."""
-    return (boxes[:, :2] + boxes[:, 2:]) / 2
+    left, top, right, bottom = boxes.T  # NumPy is several times faster on whole columns than on rows of two
+    return np.column_stack([left + right, top + bottom]) / 2
 
 
 def sides(boxes: Floats) -> Floats:
     """Give the (N, 4) width, height, width and height of xyxy boxes: the side that goes with each coordinate."""
-    return np.tile(np.maximum(boxes[:, 2:] - boxes[:, :2], TINY), 2)
+    width, height = extents(boxes, "xyxy")
+    return np.maximum(np.column_stack([width, height, width, height]), TINY)
 
 
 def score_of_rank(scores: Floats, rank: int) -> float:

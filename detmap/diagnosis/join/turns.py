@@ -141,12 +141,13 @@ def _image_sizes(probes: Probes) -> Floats:
 
 def _rescaled(probes: Probes) -> Iterator[_Attempt]:
     """Try the scale that most of all detections agree on, and the one that most of each image do."""
-    factors = scale_factors(probes.boxes[probes.pair_detection], probes.pair_boxes)
-    proposing = np.flatnonzero(np.abs(factors).max(axis=1) > _LEAST_RESCALE)
-    proposing = proposing[spread(len(proposing), PAIRS_FITTED)]
-    if not len(proposing):
+    fitting, factors = scale_factors(probes.boxes[probes.pair_detection], probes.pair_boxes)
+    rescaling = np.flatnonzero(np.abs(factors).max(axis=1) > _LEAST_RESCALE)
+    rescaling = rescaling[spread(len(rescaling), PAIRS_FITTED)]
+    if not len(rescaling):
         return
-    factors = factors[proposing]
+    proposing = fitting[rescaling]
+    factors = factors[rescaling]
     near = are_near(factors, _NEAR_FACTOR)
     words = "in a frame of another scale"
     fix = f"{BACK_TO_PIXELS}, and check the sizes that the ground truth gives."
