@@ -10,6 +10,7 @@ from support import ROOT, SAMPLES, codes, datasets, oracles, save, writers
 
 import detmap
 from detmap import InputError
+from detmap._base.wrappers.resample import Batch
 from detmap.comparison import fairness, roster, significance
 from detmap.metrics.resampling import Resampler
 
@@ -57,8 +58,8 @@ def really_repeated(truth, detections, weights):
 
 def resampled_metrics(truth, detections, weights, **options):
     result = detmap.evaluate(*sides_of(detections, truth), as_is=True, **options)
-    metrics = Resampler(result._evaluation).figures(weights).metrics
-    return {name: None if np.isnan(value) else value for name, value in metrics.items()}
+    (figures,) = Resampler(result._evaluation).figures(Batch(weights[np.newaxis]))
+    return {name: None if np.isnan(value) else value for name, value in figures.metrics.items()}
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -6,6 +6,7 @@ import numpy as np
 
 from detmap._base import parallel
 from detmap._base.arrays import Floats, distinct
+from detmap._base.wrappers.resample import Batch
 from detmap.analysis.members import Slicing
 from detmap.analysis.review import counts_by_image
 from detmap.analysis.slice_digests import has_other_members
@@ -15,7 +16,7 @@ from detmap.comparison.changes import measure_change
 from detmap.comparison.saved import Saved
 from detmap.errors import Notice
 from detmap.metrics import Evaluation
-from detmap.metrics.bootstrap import draw_images
+from detmap.metrics.bootstrap import batches, draw_images
 from detmap.metrics.counts import OutcomeCounts
 from detmap.metrics.rare_classes import widened
 from detmap.metrics.resampling import Resampler
@@ -105,11 +106,12 @@ class SliceMeter:
         by_image = {model: counts_by_image(part.evaluation, part.shown) for model, part in parts.items()}
         mean_aps = {model: np.empty(self._resamples) for model in parts}
         counts = {model: np.empty((self._resamples, 3), np.int64) for model in parts}
-        for number in range(self._resamples):
-            weights = draw_images(n_images, self._seed, number)
+        for numbers in batches(self._resamples):
+            weights = draw_images(n_images, self._seed, numbers)
+            batch = Batch(weights)
             for model, own in by_image.items():
-                mean_aps[model][number] = resamplers[model].figures(weights).metrics["mAP"]
-                counts[model][number] = own.tp @ weights, own.fp @ weights, own.fn @ weights
+                mean_aps[model][numbers] = [figures.metrics["mAP"] for figures in resamplers[model].figures(batch)]
+                counts[model][numbers] = weights @ np.column_stack([own.tp, own.fp, own.fn])
 
         draws = {}
         for model, part in parts.items():

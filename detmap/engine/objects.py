@@ -43,15 +43,13 @@ class Objects(Record, frozen=True, kw_only=True):
         every_range = np.uint16((1 << n_ranges) - 1)
         return self.replace(flagged=self.flagged | ignored, ignored_in=np.where(ignored, every_range, self.ignored_in))
 
-    def tally(self, aligned: Aligned, weights: Ints | None = None) -> Ints:
-        """Return (A, K) how many count in each area range and class, with each image as often as its weight says."""
+    def tally(self, aligned: Aligned) -> Ints:
+        """Return (A, K) how many count in each area range and class."""
         return count_objects(
             label=aligned.truth.label,
-            image=aligned.truth.image,
             ignored_in=self.ignored_in,
             n_ranges=len(aligned.protocol.area_ranges),
             n_classes=len(aligned.truth.classes.keys),
-            weights=weights,
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from detmap._base import parallel
 from detmap._base.arrays import Floats, Ints, defined
 from detmap._base.records import Record
+from detmap._base.wrappers.resample import DRAWS_AT_ONCE, Batch
 from detmap.metrics.evaluation import Evaluation
 from detmap.metrics.rare_classes import widened
 from detmap.metrics.resampling import Resampler
@@ -39,18 +40,18 @@ def bootstrap(evaluations: Sequence[Evaluation], resamples: int, seed: int) -> l
     resamplers = parallel.thread_map(Resampler, evaluations)
     all_draws = [_empty_draws(evaluation, resamples) for evaluation in evaluations]
 
-    def score_draw(number: int) -> None:
-        """Fill in every model's figures on one draw."""
-        weights = draw_images(len(truth.images.keys), seed, number)
+    def score_draws(numbers: range) -> None:
+        """Fill in every model's figures on some draws."""
+        batch = Batch(draw_images(len(truth.images.keys), seed, numbers))
         for resampler, draws in zip(resamplers, all_draws):
-            figures = resampler.figures(weights)
-            draws.class_ap[number] = figures.class_ap
-            for name, value in figures.metrics.items():
-                draws.metrics[name][number] = value
+            for number, figures in zip(numbers, resampler.figures(batch)):
+                draws.class_ap[number] = figures.class_ap
+                for name, value in figures.metrics.items():
+                    draws.metrics[name][number] = value
 
     threads = 1 if len(truth) < _OBJECTS_FOR_THREADS else None
     with parallel.using(threads):
-        parallel.thread_map(score_draw, range(resamples), "resampling")
+        parallel.thread_map(score_draws, batches(resamples), "resampling")
     return [
         draws.replace(metrics=widened(evaluation, draws.metrics)) for evaluation, draws in zip(evaluations, all_draws)
     ]
@@ -90,8 +91,8 @@ def _of_rates(evaluation: Evaluation, resamples: int, seed: int) -> dict[str, In
     resampler = RateResampler(evaluation)
     n_images = len(evaluation.aligned.truth.images.keys)
     draws = np.empty((resamples, len(FIGURES)))
-    for number in range(resamples):
-        draws[number] = resampler.figures(draw_images(n_images, seed, number))
+    for numbers in batches(resamples):
+        draws[numbers] = [resampler.figures(weights) for weights in draw_images(n_images, seed, numbers)]
     return {name: interval(values) for name, values in zip(FIGURES, draws.T)}
 
 
@@ -101,7 +102,15 @@ def _empty_draws(evaluation: Evaluation, resamples: int) -> Draws:
     return Draws(metrics=metrics, class_ap=np.empty((resamples, len(evaluation.class_names))))
 
 
-def draw_images(n_images: int, seed: int, number: int) -> Ints:
-    """Return how often each image occurs in one draw. Each draw has its own generator, so threads do not matter."""
-    drawn = np.random.default_rng([seed, number]).integers(0, n_images, n_images)
-    return np.bincount(drawn, minlength=n_images).astype(np.int32)
+def batches(resamples: int) -> list[range]:
+    """Cut the numbers of the draws into as many at a time as a `Batch` holds."""
+    return [range(first, min(first + DRAWS_AT_ONCE, resamples)) for first in range(0, resamples, DRAWS_AT_ONCE)]
+
+
+def draw_images(n_images: int, seed: int, numbers: range) -> Ints:
+    """Return (draws, images) how often each occurs. Each draw has its own generator, so threads do not matter."""
+    weights = np.empty((len(numbers), n_images), np.int32)
+    for row, number in enumerate(numbers):
+        drawn = np.random.default_rng([seed, number]).integers(0, n_images, n_images)
+        weights[row] = np.bincount(drawn, minlength=n_images)
+    return weights

@@ -104,16 +104,17 @@ class Aggregator:
         """List the metrics, and gather what they need beside the table of AP."""
         self._protocol = matches.aligned.protocol
         self._sizes_are_known = matches.aligned.sized
-        self._lower_caps = _LowerCaps(matches)
+        self._capped_tp = _count_tp_within_lower_caps(matches)
         self.classes_by_frequency = _classes_by_frequency(matches)
         self.listed = metrics_of_protocol(self._protocol, by_frequency=bool(self.classes_by_frequency))
 
-    def metrics(self, ap_table: APTable, object_counts: Ints, weights: Ints | None = None) -> dict[str, float]:
+    def metrics(self, ap_table: APTable, object_counts: Ints, capped_tp: Ints | None = None) -> dict[str, float]:
         """Return every metric by name. An undefined one is NaN.
 
         Args:
             object_counts: (A, K) how many objects count, by area range and class.
-            weights: how often each image counts, if the table and the counts are those of a resample.
+            capped_tp: (caps, K) the true positives within each cap but the highest, summed over the IoU thresholds,
+                if the table and the counts are those of a resample.
         """
         if self._protocol.no_scores:  # every one of them needs a ranking
             return {metric.name: np.nan for metric in self.listed}
@@ -121,7 +122,9 @@ class Aggregator:
         if not self._sizes_are_known:
             has_objects[1:] = False
         ap_by_iou = _mean_over_classes(ap_table.ap[0], has_objects[0])
-        capped_recall = self._lower_caps.recall(object_counts[0], weights)
+        if capped_tp is None:
+            capped_tp = self._capped_tp
+        capped_recall = ratio(capped_tp, object_counts[0] * len(self._protocol.iou))
 
         def value_of(metric: Metric) -> float:
             """Work out one metric."""
@@ -145,32 +148,20 @@ class Aggregator:
         return {metric.name: value_of(metric) for metric in self.listed}
 
 
-class _LowerCaps:
-    """Works out recall under each cap but the highest, from the rank of each true positive."""
-
-    def __init__(self, matches: Matches) -> None:
-        """Gather the rank, class and image of each detection that could be a true positive."""
-        detections = matches.aligned.detections
-        self._ranking = matches.ranking
-        self._caps = np.array(matches.aligned.protocol.max_detections[:-1], np.int64)
-        rows = matches.contenders if len(self._caps) else matches.contenders[:0]
-        self._rank = look_up(matches.rank, rows)
-        self._label = look_up(detections.label, rows)
-        self._image = look_up(detections.image, rows)
-
-    def recall(self, object_counts: Ints, weights: Ints | None) -> Floats:
-        """Return (caps, K) recall, averaged over the IoU thresholds, given how many objects each class has."""
-        tp = count_capped_tp(
-            tp=self._ranking.tp,
-            words=self._ranking.words,
-            rank=self._rank,
-            label=self._label,
-            image=self._image,
-            caps=self._caps,
-            n_classes=len(object_counts),
-            weights=weights,
-        )
-        return ratio(tp, object_counts * self._ranking.n_thresholds)
+def _count_tp_within_lower_caps(matches: Matches) -> Ints:
+    """Return (caps, K) the true positives within each cap but the highest, summed over the IoU thresholds."""
+    caps = np.array(matches.aligned.protocol.max_detections[:-1], np.int64)
+    n_classes = matches.ranking.object_counts.shape[1]
+    if not len(caps):
+        return np.zeros((0, n_classes), np.int64)
+    return count_capped_tp(
+        tp=matches.ranking.tp,
+        words=matches.ranking.words,
+        rank=look_up(matches.rank, matches.contenders),
+        label=look_up(matches.aligned.detections.label, matches.contenders),
+        caps=caps,
+        n_classes=n_classes,
+    )
 
 
 def _classes_by_frequency(matches: Matches) -> list[Bools]:

@@ -162,7 +162,7 @@ def trace(
             reached, the precision and the step that reaches it, which is -1 for the point 0.
     """
     capacity = int(np.subtract(ends[first:last], starts[first:last]).max(initial=0)) + 3  # see _pack_steps
-    packed: cython.longlong[::1] = np.empty(capacity, np.int64).data
+    packed: cython.ulonglong[::1] = np.empty(capacity, np.uint64).data
     # Entry n of these three is about the n-th true positive, counted from 1.
     fp_ahead: cython.int[::1] = np.empty(capacity, np.int32).data
     step_of: cython.int[::1] = np.empty(capacity, np.int32).data
@@ -236,14 +236,18 @@ def _pack_steps(
     fp_before: cython.const[cython.int][::1],
     tp: cython.const[cython.ushort][::1],
     fp: cython.const[cython.ushort][::1],
-    packed: cython.longlong[::1],
+    packed: cython.ulonglong[::1],
 ) -> cython.void:
-    """Pack each step of a segment into one number, and add three empty steps, since they are read in fours."""
+    """Pack each step of a segment into one number, and add three empty steps, since they are read in fours.
+
+    From the highest bit down, it has 16 bits of `fp`, 16 of `tp`, and 32 of `fp_before`.
+    """
     i: cython.Py_ssize_t
     for i in range(n_steps):
-        wide_before: cython.longlong = fp_before[start + i]
-        wide_fp: cython.longlong = fp[start + i]
-        packed[i] = wide_before << 32 | wide_fp << 16 | tp[start + i]
+        outcomes: cython.ulonglong = fp[start + i]
+        outcomes = outcomes << WORD | tp[start + i]
+        wide_before: cython.uint = fp_before[start + i]
+        packed[i] = outcomes << 32 | wide_before
     for i in range(n_steps, n_steps + 3):
         packed[i] = 0
 
@@ -258,12 +262,9 @@ def _find_tp_needed(
     """Find the fewest true positives whose recall reaches each point, as floats compare."""
     i: cython.Py_ssize_t
     for i in range(len(recall_points)):
-        n: cython.Py_ssize_t = int(
-            max(0.0, min(recall_points[i], 2.0) * n_objects - 1)
-        )  # no recall reaches 2, let alone more
-        while n <= n_objects and n / n_objects < recall_points[i]:
-            n += 1
-        tp_needed[i] = n
+        share: cython.double = max(0.0, min(recall_points[i], 2.0))  # no recall reaches 2, let alone more
+        n: cython.longlong = int(share * n_objects)  # the answer, or one less
+        tp_needed[i] = n + (n / n_objects < share)
 
 
 @cython.cfunc
@@ -271,33 +272,37 @@ def _find_tp_needed(
 @cython.nogil
 @cython.exceptval(check=False)
 def _count_fp_ahead(
-    packed: cython.longlong[::1], n_steps: cython.Py_ssize_t, bit: cython.Py_ssize_t, fp_ahead: cython.int[::1]
+    packed: cython.ulonglong[::1], n_steps: cython.Py_ssize_t, bit: cython.Py_ssize_t, fp_ahead: cython.int[::1]
 ) -> cython.int:
     """Count the false positives ahead of each true positive at one threshold, and return the number of the latter.
 
     This is the hottest loop, so it has no branch: every step writes the open entry, and a true positive moves on
     to the next. Four loads go first, since the processor lets none pass a store whose address is still unknown.
     """
+    tp_mask: cython.ulonglong = 1
+    tp_mask <<= 32 + bit
+    fp_mask: cython.ulonglong = tp_mask << WORD
+    before_mask: cython.uint = 0xFFFFFFFF
     n: cython.Py_ssize_t = 1
-    fp_steps: cython.int = 0
+    fp_steps: cython.uint = 0
     i: cython.Py_ssize_t
     for i in range(0, n_steps, 4):
-        one: cython.longlong = packed[i]
-        two: cython.longlong = packed[i + 1]
-        three: cython.longlong = packed[i + 2]
-        four: cython.longlong = packed[i + 3]
-        fp_ahead[n] = fp_steps + (one >> 32)
-        n += one >> bit & 1
-        fp_steps += one >> bit >> 16 & 1
-        fp_ahead[n] = fp_steps + (two >> 32)
-        n += two >> bit & 1
-        fp_steps += two >> bit >> 16 & 1
-        fp_ahead[n] = fp_steps + (three >> 32)
-        n += three >> bit & 1
-        fp_steps += three >> bit >> 16 & 1
-        fp_ahead[n] = fp_steps + (four >> 32)
-        n += four >> bit & 1
-        fp_steps += four >> bit >> 16 & 1
+        one: cython.ulonglong = packed[i]
+        two: cython.ulonglong = packed[i + 1]
+        three: cython.ulonglong = packed[i + 2]
+        four: cython.ulonglong = packed[i + 3]
+        fp_ahead[n] = fp_steps + (one & before_mask)
+        n += one & tp_mask != 0
+        fp_steps += one & fp_mask != 0
+        fp_ahead[n] = fp_steps + (two & before_mask)
+        n += two & tp_mask != 0
+        fp_steps += two & fp_mask != 0
+        fp_ahead[n] = fp_steps + (three & before_mask)
+        n += three & tp_mask != 0
+        fp_steps += three & fp_mask != 0
+        fp_ahead[n] = fp_steps + (four & before_mask)
+        n += four & tp_mask != 0
+        fp_steps += four & fp_mask != 0
     return n - 1
 
 
@@ -320,13 +325,20 @@ def _fill_precision(
 @cython.nogil
 @cython.exceptval(check=False)
 def _raise_to_envelope(precision: cython.double[::1], n_tp: cython.Py_ssize_t) -> cython.void:
-    """Raise each precision to the highest from there on. Entry 0, for a recall of 0, gets the highest of all."""
+    """Raise each precision to the highest from there on. Entry 0, for a recall of 0, gets the highest of all.
+
+    Entries go in pairs, filled up with a 0, so that only every other comparison has to wait for the one before.
+    """
+    precision[0] = 0
+    precision[n_tp + 1] = 0
     highest: cython.double = 0
     n: cython.Py_ssize_t
-    for n in range(n_tp, 0, -1):
-        highest = max(highest, precision[n])
-        precision[n] = highest
-    precision[0] = highest
+    for n in range(n_tp | 1, 0, -2):
+        later: cython.double = precision[n]
+        of_pair: cython.double = max(later, precision[n - 1])
+        precision[n] = max(highest, later)
+        highest = max(highest, of_pair)
+        precision[n - 1] = highest
 
 
 @cython.cfunc
@@ -396,7 +408,7 @@ def _trapezoid_area(
 @cython.nogil
 @cython.exceptval(check=False)
 def _find_steps(
-    packed: cython.longlong[::1],
+    packed: cython.ulonglong[::1],
     start: cython.Py_ssize_t,
     n_steps: cython.Py_ssize_t,
     bit: cython.Py_ssize_t,
@@ -408,7 +420,7 @@ def _find_steps(
     step_of[0] = -1
     for i in range(n_steps):
         step_of[n] = start + i
-        n += packed[i] >> bit & 1
+        n += packed[i] >> (32 + bit) & 1
 
 
 @cython.cfunc
@@ -437,26 +449,22 @@ def _sample(
 @kernels.kernel(COMPILED)
 def count_objects(
     label: cython.const[cython.int][::1],
-    image: cython.const[cython.int][::1],
     ignored_in: cython.const[cython.ushort][::1],
-    weights: cython.const[cython.int][::1],
     counts: cython.longlong[:, ::1],
 ):
     """Add up the objects that count, by area range and class.
 
     Args:
-        label, image: (G,).
+        label: (G,).
         ignored_in: (G,) a bit for each area range that ignores the object.
-        weights: (images,) how often each counts, or empty for once.
         counts: (A, K) zeros; gets the sums.
     """
     row: cython.Py_ssize_t
     area_index: cython.Py_ssize_t
     with cython.nogil:
         for row in range(len(label)):
-            weight: cython.longlong = weights[image[row]] if len(weights) else 1
             for area_index in range(counts.shape[0]):
-                counts[area_index, label[row]] += weight * (~ignored_in[row] >> area_index & 1)
+                counts[area_index, label[row]] += ~ignored_in[row] >> area_index & 1
 
 
 @kernels.kernel(COMPILED)
@@ -465,8 +473,6 @@ def count_capped_tp(
     words: cython.Py_ssize_t,
     rank: cython.const[cython.int][::1],
     label: cython.const[cython.int][::1],
-    image: cython.const[cython.int][::1],
-    weights: cython.const[cython.int][::1],
     caps: cython.const[cython.longlong][::1],
     counts: cython.longlong[:, ::1],
 ):
@@ -474,8 +480,7 @@ def count_capped_tp(
 
     Args:
         tp: (C, L) of which the first `words` lanes are read.
-        rank, label, image: (C,) those of each contender.
-        weights: (images,) how often each counts, or empty for once.
+        rank, label: (C,) those of each contender.
         counts: (caps, K) zeros; gets the sums.
     """
     row: cython.Py_ssize_t
@@ -485,8 +490,6 @@ def count_capped_tp(
             total: cython.longlong = 0
             for i in range(words):
                 total += _count_bits(tp[row, i])
-            if len(weights):
-                total *= weights[image[row]]
             for i in range(len(caps)):
                 counts[i, label[row]] += total * (rank[row] < caps[i])
 

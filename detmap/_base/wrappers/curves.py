@@ -13,7 +13,6 @@ CONDENSING_SPEED = 16  # how many rows are condensed in the time that one is mat
 NEVER_REACHED = -2  # in `APTable.step`
 NO_PLACES = np.empty(0, np.int32)
 
-_EACH_ONCE = np.empty(0, np.int32)  # in place of the images' weights
 _NONE_PINNED = np.empty(0, np.uint8)
 _NOT_SAMPLED = np.empty((0, 0))
 
@@ -185,51 +184,38 @@ def trace(
             sampled_step=table.step,
         )
 
-    work = offsets(steps.ends - steps.starts + len(recall_points))
-    parallel.thread_map(trace_segments, parallel.split(work))
+    if parallel.core_count() == 1:  # as within a bootstrap, which feels the cost of each call
+        trace_segments((0, len(steps.starts)))
+    else:
+        work = offsets(steps.ends - steps.starts + len(recall_points))
+        parallel.thread_map(trace_segments, parallel.split(work))
     return table
 
 
-def count_objects(
-    *, label: Ints, image: Ints, ignored_in: Ints, n_ranges: int, n_classes: int, weights: Ints | None
-) -> Ints:
-    """Return (A, K) how many objects count, with each image as often as its int32 weight says."""
+def count_objects(*, label: Ints, ignored_in: Ints, n_ranges: int, n_classes: int) -> Ints:
+    """Return (A, K) how many objects count."""
     n_objects = len(label)
-    check(np.int32, (n_objects,), label=label, image=image)
+    check(np.int32, (n_objects,), label=label)
     check(np.uint16, (n_objects,), ignored_in=ignored_in)
     counts = np.zeros((n_ranges, n_classes), np.int64)
-    kernel.count_objects(label=label, image=image, ignored_in=ignored_in, weights=_checked(weights), counts=counts)
+    kernel.count_objects(label=label, ignored_in=ignored_in, counts=counts)
     return counts
 
 
-def count_capped_tp(
-    *, tp: Ints, words: int, rank: Ints, label: Ints, image: Ints, caps: Ints, n_classes: int, weights: Ints | None
-) -> Ints:
+def count_capped_tp(*, tp: Ints, words: int, rank: Ints, label: Ints, caps: Ints, n_classes: int) -> Ints:
     """Return (caps, K) the true positives within each cap, in the first area range, summed over the thresholds.
 
     Args:
         tp: (C, L) as in the ranking, whose first `words` lanes are the first area range.
-        rank, label, image: (C,) int32, those of each contender. Without caps they are not read.
+        rank, label: (C,) int32, those of each contender.
         caps: int64.
-        weights: int32, how often each image counts.
     """
-    counts = np.zeros((len(caps), n_classes), np.int64)
-    if not len(caps):
-        return counts
     n_contenders = len(tp)
     check(np.uint16, (n_contenders, max(words, tp.shape[-1])), tp=tp)
-    check(np.int32, (n_contenders,), rank=rank, label=label, image=image)
+    check(np.int32, (n_contenders,), rank=rank, label=label)
     check(np.int64, FLAT, caps=caps)
-    kernel.count_capped_tp(
-        tp=tp,
-        words=words,
-        rank=rank,
-        label=label,
-        image=image,
-        weights=_checked(weights),
-        caps=caps,
-        counts=counts,
-    )
+    counts = np.zeros((len(caps), n_classes), np.int64)
+    kernel.count_capped_tp(tp=tp, words=words, rank=rank, label=label, caps=caps, counts=counts)
     return counts
 
 
@@ -261,11 +247,3 @@ def bracket_ties(steps: Steps, *, segments: slice, bit: int, tied: Bools) -> FpA
     if not order_matters:
         return None
     return FpAhead(bounds=bounds, fewest=fewest[: bounds[-1]], most=most[: bounds[-1]])
-
-
-def _checked(weights: Ints | None) -> Ints:
-    """Return the images' weights as a kernel takes them."""
-    if weights is None:
-        return _EACH_ONCE
-    check(np.int32, FLAT, weights=weights)
-    return weights
