@@ -21,6 +21,7 @@ COMPILED = cython.compiled
 MOST_CAPACITY = cython.declare(
     cython.Py_ssize_t, 1 << 30
 )  # fits an int32, and is far above the limit on a mask's edges
+NO_NUMBER = cython.declare(cython.longlong, -(1 << 40))  # makes any run or gap negative, and so its RLE corrupt
 
 
 @kernels.kernel(COMPILED)
@@ -47,8 +48,6 @@ def survey(
         areas: (N,) gets each RLE's pixels, and is left as it is for polygons.
         capacity: (N,) gets the most edges that each mask can have.
     """
-    longest = int(np.diff(span).max(initial=0))
-    edges: cython.uint[::1] = np.empty(longest + 1, np.uint32).data
     corrupt_row: cython.Py_ssize_t = -1
     row: cython.Py_ssize_t
     i: cython.Py_ssize_t
@@ -72,13 +71,12 @@ def survey(
                     row=row,
                 )
             else:
-                n_edges: cython.Py_ssize_t = _read_rle(
-                    text=text, start=start, end=end, pixels=width * height, edges=edges, at=0
+                areas[row] = _measure_rle(
+                    text=text, start=start, end=end, width=width, height=height, boxes=boxes, row=row
                 )
-                if n_edges < 0:
+                if areas[row] < 0:
                     corrupt_row = row
                     break
-                areas[row] = _measure_edges(edges=edges, n_edges=n_edges, height=height, boxes=boxes, row=row)
                 most_edges = end - start
             capacity[row] = min(most_edges, MOST_CAPACITY)
     return corrupt_row
@@ -120,38 +118,53 @@ def _measure_polygons(
 
 
 @cython.cfunc
-@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _measure_edges(
-    edges: cython.uint[::1],
-    n_edges: cython.Py_ssize_t,
+def _measure_rle(
+    text: cython.const[cython.uchar][::1],
+    start: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+    width: cython.longlong,
     height: cython.longlong,
     boxes: cython.double[:, ::1],
     row: cython.Py_ssize_t,
 ) -> cython.longlong:
-    """Write the box around a mask's pixels into a row, if it has any, and return their number."""
+    """Write the box around an RLE's pixels into a row, if it has any. Return their number, or -1 if it is corrupt."""
+    pixels: cython.longlong = width * height
+    position: cython.longlong
+    position, start = _read_number(text, start, end)
+    if position < 0 or height < 1:
+        return -1
+    first_on: cython.longlong = position
+    y: cython.longlong = position % height
+    top: cython.double = height
+    bottom: cython.double = 0
     area: cython.longlong = 0
-    top: cython.longlong = height
-    bottom: cython.longlong = 0
-    column_start: cython.longlong = 0
-    i: cython.Py_ssize_t
-    for i in range(0, n_edges, 2):
-        on: cython.longlong = edges[i]
-        off: cython.longlong = edges[i + 1]
-        if on == off:
-            continue
-        column_start += height if on - column_start >= height else 0  # most runs lie in the next column
-        if on - column_start >= height:  # only the others pay for a division
-            column_start = on - on % height
-        if not area:
-            boxes[row, 0] = column_start // height
-        area += off - on
-        top = min(top, on - column_start)
-        bottom = max(bottom, off - column_start)
+    run: cython.longlong = 0
+    gap: cython.longlong = 0
+    while start < end:
+        run, gap, start = _read_run(text, start, end, run, gap)
+        if run | gap < 0:
+            return -1
+        if run:
+            area += run
+            top = min(top, y)
+            bottom = max(bottom, y + run)
+        elif not area:
+            first_on += gap
+        position += run + gap
+        y += run + gap
+        y -= height if y >= height else 0  # most runs lie in the same column or the next
+        if y >= height:  # only the others pay for a division
+            if position > pixels:
+                return -1
+            y %= height
+    if position != pixels:
+        return -1
     if area:
+        boxes[row, 0] = first_on // height
         boxes[row, 1] = top if bottom <= height else 0  # a run that wraps touches both borders
-        boxes[row, 2] = (edges[n_edges - 1] + height - 1) // height
+        boxes[row, 2] = (pixels - gap + height - 1) // height
         boxes[row, 3] = min(bottom, height)
     return area
 
@@ -159,49 +172,79 @@ def _measure_edges(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _read_rle(
+def _decode_rle(
     text: cython.const[cython.uchar][::1],
     start: cython.Py_ssize_t,
     end: cython.Py_ssize_t,
-    pixels: cython.longlong,
     edges: cython.uint[::1],
     at: cython.Py_ssize_t,
 ) -> cython.Py_ssize_t:
-    """Write the edges of a compressed RLE from `at`, at most one a letter. Return their end, or -1 if it is corrupt.
-
-    A letter less 48 has five bits of a count, lowest first, and a sixth that says that more letters follow. The
-    highest bit of the count is its sign. From the fourth on, a count is a difference from the one two places back.
-    """
-    first: cython.Py_ssize_t = at
-    position: cython.longlong = 0
-    last: cython.longlong = 0
-    before_last: cython.longlong = 0
-    signs: cython.longlong = 0  # turns negative if a count does, or if the counts run past the mask
+    """Write the edges of a sound RLE from `at`, at most one a letter, and return their end."""
+    position: cython.longlong
+    position, start = _read_number(text, start, end)
+    run: cython.longlong = 0
+    gap: cython.longlong = 0
     while start < end:
+        run, gap, start = _read_run(text, start, end, run, gap)
+        edges[at] = position
+        edges[at + 1] = position + run
+        at += 2
+        position += run + gap
+    return at
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _read_run(
+    text: cython.const[cython.uchar][::1],
+    start: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+    run: cython.longlong,
+    gap: cython.longlong,
+) -> tuple[cython.longlong, cython.longlong, cython.Py_ssize_t]:
+    """Return the pixels in the next run and in the gap after it, and where the text goes on.
+
+    An RLE's first number is the gap before its first run. The others are how a run or a gap differs from the last.
+    """
+    run_change: cython.longlong = text[start] - 48
+    gap_change: cython.longlong = text[start + 1] - 48 if start + 1 < end else -1
+    if (run_change | gap_change) & ~31:
+        run_change, start = _read_number(text, start, end)
+        gap_change = -gap  # a mask that ends in a run has no gap after it
+        if start < end:
+            gap_change, start = _read_number(text, start, end)
+    else:  # most numbers have one letter
+        run_change = (run_change ^ 16) - 16
+        gap_change = (gap_change ^ 16) - 16
+        start += 2
+    return run + run_change, gap + gap_change, start
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _read_number(
+    text: cython.const[cython.uchar][::1], start: cython.Py_ssize_t, end: cython.Py_ssize_t
+) -> tuple[cython.longlong, cython.Py_ssize_t]:
+    """Return the number at `start`, or NO_NUMBER, and where the text goes on.
+
+    A letter less 48 has five bits of a number, lowest first, and a sixth that says that more letters follow. The
+    highest bit of the number is its sign.
+    """
+    number: cython.longlong = 0
+    shift: cython.int = 0
+    while start < end and shift <= 30:
         letter: cython.longlong = text[start] - 48
         start += 1
-        count: cython.longlong = (letter ^ 16) - 16  # most counts have one letter
-        if letter & ~31:
-            count = letter & 31
-            shift: cython.int = 5
-            while letter & ~31:
-                if letter & ~63 or start == end or shift > 30:
-                    return -1
-                letter = text[start] - 48
-                start += 1
-                count |= (letter & 31) << shift
-                shift += 5
-            count -= (letter & 16) << (shift - 4)
-        count += before_last if at - first > 2 else 0
-        position += count
-        signs |= count | (pixels - position)
-        before_last = last
-        last = count
-        edges[at] = position & 0x3FFFFFFF  # a corrupt position must fit too, until it is refused below
-        at += 1
-    if signs < 0 or position != pixels:
-        return -1
-    return at - ((at - first) & 1)  # an odd count ends with pixels that are off, and their end is no edge
+        if letter & ~63:
+            break
+        number |= (letter & 31) << shift
+        if not letter & 32:
+            return number - ((letter & 16) << (shift + 1)), start
+        shift += 5
+    return NO_NUMBER, end
 
 
 @kernels.kernel(COMPILED)
@@ -227,7 +270,6 @@ def decode(
         areas: (N,) gets each mask's pixels.
     """
     spare: cython.longlong[::1] = np.empty(most_capacity + 2, np.int64).data
-    cursor: cython.int[::1] = np.empty(most_capacity + 2, np.int32).data
     at: cython.Py_ssize_t = 0
     row: cython.Py_ssize_t
     part: cython.Py_ssize_t
@@ -240,24 +282,24 @@ def decode(
             height: cython.longlong = size[row, 1]
             if polygon[row]:
                 for part in range(span[row, 0], span[row, 1]):
-                    count: cython.Py_ssize_t = _trace_polygon(
+                    count: cython.Py_ssize_t = _draw_polygon(
                         points=points,
                         start=part_starts[part],
                         end=part_starts[part + 1],
                         width=width,
                         height=height,
-                        crossings=spare,
+                        cursor=spare,
+                        edges=edges,
+                        at=at,
                     )
                     if not count:
                         continue
-                    _sort_crossings(crossings=spare, count=count, height=height, cursor=cursor, edges=edges, at=at)
                     if at == first:
                         at += count
                     else:
                         at = _unite(edges=edges, start=first, middle=at, end=at + count, spare=spare)
             else:
-                pixels: cython.longlong = width * height
-                at = _read_rle(text=text, start=span[row, 0], end=span[row, 1], pixels=pixels, edges=edges, at=at)
+                at = _decode_rle(text=text, start=span[row, 0], end=span[row, 1], edges=edges, at=at)
             area: cython.longlong = 0
             for i in range(first, at, 2):
                 area += edges[i + 1] - edges[i]
@@ -268,55 +310,122 @@ def decode(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _trace_polygon(
+def _draw_polygon(
     points: cython.const[cython.float][::1],
     start: cython.Py_ssize_t,
     end: cython.Py_ssize_t,
     width: cython.longlong,
     height: cython.longlong,
-    crossings: cython.longlong[::1],
+    cursor: cython.longlong[::1],
+    edges: cython.uint[::1],
+    at: cython.Py_ssize_t,
 ) -> cython.Py_ssize_t:
-    """Write, unsorted, where an outline crosses the middle of each pixel column. Return the number of crossings.
+    """Write a polygon's edges from `at`, and return their number.
 
-    A crossing is ``column << 32 | row``. pycocotools walks the outline on a grid five times as fine, and keeps the
-    moves from a fine column 5c + 2 to the next. Only those moves are computed here, with the same rounding.
+    They are where its outline crosses the middle of each pixel column. The crossings are counted first, so that each
+    can go straight to its column's place, which `cursor` holds, and only those within a column need sorting.
     """
-    count: cython.Py_ssize_t = 0
     i: cython.Py_ssize_t
-    column: cython.longlong
-    slope: cython.double
-    fine_y: cython.longlong
+    left: cython.double = points[start]
+    right: cython.double = left
     for i in range(start, end, 2):
-        following: cython.Py_ssize_t = i + 2 if i + 2 < end else start
-        x0: cython.longlong = _on_fine_grid(points[i])
-        y0: cython.longlong = _on_fine_grid(points[i + 1])
-        x1: cython.longlong = _on_fine_grid(points[following])
-        y1: cython.longlong = _on_fine_grid(points[following + 1])
-        if x0 == x1:
-            continue
-        # A side is walked along its longer axis, in the rising direction.
-        steep: cython.bint = max(x1 - x0, x0 - x1) < max(y1 - y0, y0 - y1)
-        backwards: cython.bint = y0 > y1 if steep else x0 > x1
-        if backwards:
-            x0, x1 = x1, x0
-            y0, y1 = y1, y0
+        left = min(left, points[i])
+        right = max(right, points[i])
+    first_column: cython.longlong = _column_at(left, width)
+    n_columns: cython.Py_ssize_t = _column_at(right, width) - first_column
+
+    # For now, `cursor` says how many more sides cross a column than the one before.
+    for i in range(n_columns + 1):
+        cursor[i] = 0
+    last_column: cython.longlong = _column_at(points[end - 2], width) - first_column
+    for i in range(start, end, 2):
+        column: cython.longlong = _column_at(points[i], width) - first_column
+        cursor[min(last_column, column)] += 1
+        cursor[max(last_column, column)] -= 1
+        last_column = column
+    place: cython.Py_ssize_t = at
+    n_crossings: cython.Py_ssize_t = 0
+    most_crossings: cython.Py_ssize_t = 0
+    for i in range(n_columns):
+        n_crossings += cursor[i]
+        most_crossings = max(most_crossings, n_crossings)
+        cursor[i] = place
+        place += n_crossings
+
+    last_x: cython.longlong = _on_fine_grid(points[end - 2])
+    last_y: cython.longlong = _on_fine_grid(points[end - 1])
+    for i in range(start, end, 2):
+        x: cython.longlong = _on_fine_grid(points[i])
+        y: cython.longlong = _on_fine_grid(points[i + 1])
+        _trace_side(
+            x0=last_x,
+            y0=last_y,
+            x1=x,
+            y1=y,
+            width=width,
+            height=height,
+            first_column=first_column,
+            cursor=cursor,
+            edges=edges,
+        )
+        last_x = x
+        last_y = y
+    _sort_within_columns(edges=edges, start=at, end=place, most_crossings=most_crossings)
+    return place - at
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _trace_side(
+    x0: cython.longlong,
+    y0: cython.longlong,
+    x1: cython.longlong,
+    y1: cython.longlong,
+    width: cython.longlong,
+    height: cython.longlong,
+    first_column: cython.longlong,
+    cursor: cython.longlong[::1],
+    edges: cython.uint[::1],
+) -> cython.void:
+    """Write an edge for each pixel column that a side crosses, given its ends on the fine grid.
+
+    pycocotools walks the outline on a grid five times as fine, and keeps the moves from a fine column 5c + 2 to the
+    next. Only those moves are computed here, with the same rounding.
+    """
+    if x0 == x1:
+        return
+    # A side is walked along its longer axis, in the rising direction.
+    steep: cython.bint = max(x1 - x0, x0 - x1) < max(y1 - y0, y0 - y1)
+    backwards: cython.bint = y0 > y1 if steep else x0 > x1
+    if backwards:
+        x0, x1 = x1, x0
+        y0, y1 = y1, y0
+    slope: cython.double = x1 - x0 if steep else y1 - y0
+    slope /= y1 - y0 if steep else x1 - x0
+    upper_end: cython.longlong = 1 if slope < 0 else 0  # of a move to the right: its start, or its end
+
+    column: cython.longlong
+    fine_y: cython.longlong
+    for column in range(_pixel_at(min(x0, x1)), min(_pixel_at(max(x0, x1)), width)):
+        fine_x: cython.longlong = 5 * column + 2
         if steep:
-            slope = x1 - x0
-            slope /= y1 - y0
+            fine_y = y0 + _moves_before_crossing(x0=x0, slope=slope, n_moves=y1 - y0, fine_x=fine_x)
         else:
-            slope = y1 - y0
-            slope /= x1 - x0
-        for column in range(_pixel_at(min(x0, x1)), min(_pixel_at(max(x0, x1)), width)):
-            fine_x: cython.longlong = 5 * column + 2
-            if steep:
-                fine_y = y0 + _moves_before_crossing(x0=x0, slope=slope, n_moves=y1 - y0, fine_x=fine_x)
-            else:
-                y_before: cython.longlong = int(y0 + slope * (fine_x - x0) + 0.5)
-                y_after: cython.longlong = int(y0 + slope * (fine_x - x0 + 1) + 0.5)
-                fine_y = min(y_before, y_after)
-            crossings[count] = (column << 32) | min(_pixel_at(fine_y), height)
-            count += 1
-    return count
+            fine_y = int(y0 + slope * (fine_x + upper_end - x0) + 0.5)
+        place: cython.Py_ssize_t = cursor[column - first_column]
+        cursor[column - first_column] = place + 1
+        edges[place] = column * height + min(_pixel_at(fine_y), height)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _column_at(x: cython.double, width: cython.longlong) -> cython.longlong:
+    """Return the first pixel column whose middle lies at or after a coordinate, from 0 to the image's width."""
+    return min(_pixel_at(_on_fine_grid(x)), width)
 
 
 @cython.cfunc
@@ -356,44 +465,30 @@ def _moves_before_crossing(
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _sort_crossings(
-    crossings: cython.const[cython.longlong][::1],
-    count: cython.Py_ssize_t,
-    height: cython.longlong,
-    cursor: cython.int[::1],
-    edges: cython.uint[::1],
-    at: cython.Py_ssize_t,
+def _sort_within_columns(
+    edges: cython.uint[::1], start: cython.Py_ssize_t, end: cython.Py_ssize_t, most_crossings: cython.Py_ssize_t
 ) -> cython.void:
-    """Turn crossings into rising edges from `at`: a counting sort by column, and then a Shell sort within those."""
-    row_bits: cython.longlong = 0xFFFFFFFF
-    low: cython.longlong = crossings[0] >> 32
-    high: cython.longlong = low
-    gap: cython.Py_ssize_t = 1  # stays 1, for a plain insertion sort, unless a column is crowded
+    """Sort edges that are in the order of their columns, of which each has an even number, by a Shell sort."""
     i: cython.Py_ssize_t
-    column: cython.longlong
-    for i in range(count):
-        low = min(low, crossings[i] >> 32)
-        high = max(high, crossings[i] >> 32)
-    for column in range(high - low + 2):
-        cursor[column] = 0
-    for i in range(count):
-        cursor[(crossings[i] >> 32) - low + 1] += 1
-    for column in range(high - low + 1):
-        while 9 * gap < cursor[column + 1]:
-            gap = 3 * gap + 1
-        cursor[column + 1] += cursor[column]
-    for i in range(count):
-        column = crossings[i] >> 32
-        edges[at + cursor[column - low]] = column * height + (crossings[i] & row_bits)
-        cursor[column - low] += 1
+    for i in range(start, end, 2):
+        one: cython.uint = edges[i]
+        other: cython.uint = edges[i + 1]
+        edges[i] = min(one, other)
+        edges[i + 1] = max(one, other)
+    if most_crossings <= 2:
+        return
 
+    gap: cython.Py_ssize_t = 1  # stays 1, for a plain insertion sort, unless a column is crowded
+    while 9 * gap < most_crossings:
+        gap = 3 * gap + 1
     while gap:
-        for i in range(at + gap, at + count):
-            edge: cython.longlong = edges[i]
+        for i in range(start + gap, end):
+            edge: cython.uint = edges[i]
             place: cython.Py_ssize_t = i
-            while place >= at + gap and edges[place - gap] > edge:
+            while place >= start + gap and edges[place - gap] > edge:
                 edges[place] = edges[place - gap]
                 place -= gap
             edges[place] = edge
