@@ -158,7 +158,9 @@ class Masks(Shapes, frozen=True, kw_only=True):
 
     def take(self, rows: Ints) -> Self:
         """Return the masks of some rows."""
-        return self.replace(span=self.span[rows], size=self.size[rows], polygon=self.polygon[rows])
+        span = self.span.take(rows, axis=0)
+        size = self.size.take(rows, axis=0)
+        return self.replace(span=span, size=size, polygon=self.polygon.take(rows))
 
     def scaled(self, image_sizes: Floats) -> Self:
         """Return the masks as they are. Polygons are scaled as they are measured, once the sizes have been checked."""

@@ -13,7 +13,7 @@ from detmap.data.geometry.base import ROUNDING_MARGIN, Candidates, Geometry, fil
 from detmap.data.masks import CORRUPT, Masks, to_single
 from detmap.data.rows import Rows, Side
 
-EDGES_AT_ONCE = 200_000  # keeps decoded masks in the processor's cache
+EDGES_AT_ONCE = 500_000  # keeps decoded masks in the processor's cache
 PIXEL_OVERHANG = 0.75  # how far a drawn pixel can reach past the outline of its polygon
 
 
@@ -59,6 +59,31 @@ class PairedMasks(Record, frozen=True, kw_only=True):
     def take(self, pairs: Ints) -> Self:
         """Return the masks of some of the pairs."""
         return self.replace(of_pair=self.of_pair[pairs])
+
+
+class _Bound(Record, frozen=True, kw_only=True):
+    """What limits the overlap of P pairs of masks before they are decoded.
+
+    Attributes:
+        shared_by_boxes: (P,) the area that their boxes share.
+        detection_areas: (P,) the pixels of each detection, or NaN if they have not been counted.
+        over_detection: (P,) whether the overlap is a share of the detection's area.
+    """
+
+    shared_by_boxes: Floats
+    detection_areas: Floats
+    over_detection: Bools
+
+    def may_reach(self, floor: float, *, pairs: Ints | slice, object_areas: Floats) -> Ints:
+        """Return the positions among some pairs of those that can reach `floor`. An object's area may be NaN."""
+        detection_areas = self.detection_areas[pairs]
+        shared = np.fmin(self.shared_by_boxes[pairs], np.fmin(object_areas, detection_areas))
+
+        # An unknown area is at least what is shared.
+        object_areas = np.fmax(object_areas, shared)
+        detection_areas = np.fmax(detection_areas, shared)
+        at_most = iou_from_areas(shared, object_areas, detection_areas, over_second=self.over_detection[pairs])
+        return np.flatnonzero(at_most * ROUNDING_MARGIN >= floor)
 
 
 class MaskGeometry(Geometry):
@@ -112,16 +137,25 @@ class MaskGeometry(Geometry):
         """Compute (P,) the IoU of each pair. It is 0 for one that cannot reach `floor`, which is not decoded."""
         true_masks = truth.required_shapes(MeasuredMasks)
         detected_masks = detections.required_shapes(MeasuredMasks)
-        hopeful = np.flatnonzero(_overlap_at_most(truth, detections, candidates) >= floor)
-        n_edges = true_masks.capacity[candidates.object[hopeful]]
-        n_edges += detected_masks.capacity[candidates.detection[hopeful]]
+        object_boxes = truth.boxes.take(candidates.object, axis=0)
+        detection_boxes = detections.boxes.take(candidates.detection, axis=0)
+        bound = _Bound(
+            shared_by_boxes=shared_area(object_boxes, detection_boxes),
+            detection_areas=detected_masks.areas.take(candidates.detection),
+            over_detection=candidates.over_detection,
+        )
+        hopeful = bound.may_reach(floor, pairs=slice(None), object_areas=true_masks.areas.take(candidates.object))
+        n_edges = true_masks.capacity.take(candidates.object[hopeful])
+        n_edges += detected_masks.capacity.take(candidates.detection[hopeful])
 
         overlap = np.zeros(len(candidates.object))
         for part in _in_parts(hopeful, n_edges):
-            pairs = candidates.take(part)
-            objects = _paired(true_masks, pairs.object)
-            detected = _paired(detected_masks, pairs.detection)
-            overlap[part] = self._exact_overlap(objects, detected, pairs.over_detection, floor)
+            objects = _paired(true_masks, candidates.object[part])
+            # Once polygons are drawn their areas are known, which rules out more pairs.
+            kept = bound.may_reach(floor, pairs=part, object_areas=objects.areas)
+            pairs = part[kept]
+            detected = _paired(detected_masks, candidates.detection[pairs])
+            overlap[pairs] = self._exact_overlap(objects.take(kept), detected, candidates.over_detection[pairs], floor)
         return overlap
 
     def _exact_overlap(self, objects: PairedMasks, detections: PairedMasks, crowds: Bools, floor: float) -> Floats:
@@ -143,25 +177,14 @@ def _count_pixels(masks: MeasuredMasks, rows: Ints) -> Floats:
 def _paired(masks: MeasuredMasks, row_of_pair: Ints) -> PairedMasks:
     """Decode one side of some pairs, each mask once."""
     rows = distinct(row_of_pair)
-    return PairedMasks(decoded=masks.decode(rows), size=masks.size[rows], of_pair=np.searchsorted(rows, row_of_pair))
+    return PairedMasks(
+        decoded=masks.decode(rows), size=masks.size.take(rows, axis=0), of_pair=rows.searchsorted(row_of_pair)
+    )
 
 
 def shared_pixels(objects: PairedMasks, detections: PairedMasks) -> Floats:
     """Count (P,) the pixels that the two masks of each pair have in common."""
     return intersect(objects.decoded, detections.decoded, first_rows=objects.of_pair, second_rows=detections.of_pair)
-
-
-def _overlap_at_most(truth: Rows, detections: Rows, pairs: Candidates) -> Floats:
-    """Bound each overlap by the boxes, and by the areas as far as they are known."""
-    object_areas = truth.required_shapes(MeasuredMasks).areas[pairs.object]
-    detection_areas = detections.required_shapes(MeasuredMasks).areas[pairs.detection]
-    shared = shared_area(truth.boxes.take(pairs.object, axis=0), detections.boxes.take(pairs.detection, axis=0))
-    shared = np.fmin(shared, np.fmin(object_areas, detection_areas))
-
-    # An unknown area is at least what is shared.
-    object_areas = np.fmax(object_areas, shared)
-    detection_areas = np.fmax(detection_areas, shared)
-    return iou_from_areas(shared, object_areas, detection_areas, over_second=pairs.over_detection) * ROUNDING_MARGIN
 
 
 def _on_their_images(rows: Rows) -> Masks:
