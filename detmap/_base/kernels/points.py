@@ -50,10 +50,12 @@ def oks_exponents(
     truth_boxes: cython.const[cython.double][:, ::1],
     scales: cython.const[cython.double][::1],
     variances: cython.const[cython.double][::1],
+    reach: cython.double,
+    kept: cython.longlong[::1],
     exponents: cython.double[:, ::1],
     counted: cython.double[::1],
 ):
-    """Find the exponent of each keypoint's similarity in each pair. NumPy then takes the exponentials.
+    """Find the exponent of each keypoint's similarity in the pairs that are close. Return the number of those pairs.
 
     Args:
         objects, detections: (pairs,) the rows of each pair.
@@ -62,10 +64,13 @@ def oks_exponents(
         truth_boxes: (G, 4) as xywh.
         scales: (G,) the area against which squared distances are measured.
         variances: (P,).
-        exponents: (pairs, P) gets the exponents, and LOWEST_EXPONENT for a point that does not count.
-        counted: (pairs,) gets how many points count.
+        reach: a pair is passed over if the exponents of all its points are below ``-reach``.
+        kept: (pairs,) gets the positions of the other pairs.
+        exponents: (pairs, P) gets their exponents, and LOWEST_EXPONENT for a point that does not count.
+        counted: (pairs,) gets how many of their points count.
     """
     n_points: cython.Py_ssize_t = len(variances)
+    n_kept: cython.Py_ssize_t = 0
     pair: cython.Py_ssize_t
     point: cython.Py_ssize_t
     dx: cython.double
@@ -78,7 +83,10 @@ def oks_exponents(
             n_labelled: cython.Py_ssize_t = 0
             for point in range(n_points):
                 n_labelled += truth_keypoints[target, point, 2] > 0
-            counted[pair] = n_labelled if n_labelled else n_points
+
+            # The squared distances come first, since most pairs need no more.
+            farthest: cython.double = 2 * reach * scale
+            is_close: cython.bint = scale < 0  # against a negative area, every exponent is positive
             for point in range(n_points):
                 x: cython.double = detection_keypoints[detection, point, 0]
                 y: cython.double = detection_keypoints[detection, point, 1]
@@ -88,9 +96,19 @@ def oks_exponents(
                 else:  # with no point to aim at, it aims at the box
                     dx = _distance_to_grown_box(x, truth_boxes[target, 0], truth_boxes[target, 2])
                     dy = _distance_to_grown_box(y, truth_boxes[target, 1], truth_boxes[target, 3])
-                distance: cython.double = min((dx * dx + dy * dy) / variances[point] / scale / 2, -LOWEST_EXPONENT)
+                exponents[n_kept, point] = dx * dx + dy * dy
+                is_close |= exponents[n_kept, point] <= farthest * variances[point]
+            if not is_close:
+                continue
+
+            for point in range(n_points):
+                distance: cython.double = min(exponents[n_kept, point] / variances[point] / scale / 2, -LOWEST_EXPONENT)
                 counts: cython.bint = not n_labelled or truth_keypoints[target, point, 2] > 0
-                exponents[pair, point] = -distance if counts else LOWEST_EXPONENT
+                exponents[n_kept, point] = -distance if counts else LOWEST_EXPONENT
+            counted[n_kept] = n_labelled if n_labelled else n_points
+            kept[n_kept] = pair
+            n_kept += 1
+    return n_kept
 
 
 @cython.cfunc

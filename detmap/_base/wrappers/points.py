@@ -1,10 +1,15 @@
 """Measure sets of points: the corners of rotated boxes, and keypoints."""
 
+import math
+
 import numpy as np
 
 from detmap._base.arrays import Floats, Ints
 from detmap._base.kernels import points as kernel
 from detmap._base.wrappers.checks import ANY_LENGTH, FLAT, check
+
+REACH_MARGIN = 1e-9  # keeps a point whose similarity only rounding lifts to the floor
+LEAST_FLOOR = 1e-300  # the kernel gives no similarity far below this, so every pair may reach a lower floor
 
 
 def enclose(points: Floats) -> Floats:
@@ -18,7 +23,7 @@ def enclose(points: Floats) -> Floats:
     return boxes
 
 
-def oks_exponents(
+def oks(
     *,
     objects: Ints,
     detections: Ints,
@@ -27,8 +32,9 @@ def oks_exponents(
     truth_boxes: Floats,
     scales: Floats,
     variances: Floats,
-) -> tuple[Floats, Floats]:
-    """Return the exponent of each keypoint's similarity, (pairs, P), and how many points count in each pair.
+    floor: float,
+) -> Floats:
+    """Return the OKS of each pair, or 0 where no single point's similarity reaches `floor`.
 
     Args:
         objects, detections: (pairs,) int32, the rows of each pair.
@@ -41,10 +47,9 @@ def oks_exponents(
     n_pairs = len(objects)
     n_objects = len(truth_keypoints)
     n_points = len(variances)
-    exponents = np.empty((n_pairs, n_points))
-    counted = np.empty(n_pairs)
+    similarity = np.zeros(n_pairs)
     if not n_pairs:
-        return exponents, counted  # a side with no rows has no particular number of keypoints
+        return similarity  # a side with no rows has no particular number of keypoints
     point_width = max(2, detection_keypoints.shape[-1])
     check(np.int32, (n_pairs,), objects=objects, detections=detections)
     check(np.float64, (n_objects, n_points, 3), truth_keypoints=truth_keypoints)
@@ -52,7 +57,11 @@ def oks_exponents(
     check(np.float64, (n_objects, 4), truth_boxes=truth_boxes)
     check(np.float64, (n_objects,), scales=scales)
     check(np.float64, FLAT, variances=variances)
-    kernel.oks_exponents(
+
+    kept = np.empty(n_pairs, np.int64)
+    exponents = np.empty((n_pairs, n_points))
+    counted = np.empty(n_pairs)
+    n_kept = kernel.oks_exponents(
         objects=objects,
         detections=detections,
         truth_keypoints=truth_keypoints,
@@ -60,7 +69,11 @@ def oks_exponents(
         truth_boxes=truth_boxes,
         scales=scales,
         variances=variances,
+        reach=REACH_MARGIN - math.log(floor) if floor > LEAST_FLOOR else math.inf,
+        kept=kept,
         exponents=exponents,
         counted=counted,
     )
-    return exponents, counted
+    exponents = exponents[:n_kept]
+    similarity[kept[:n_kept]] = np.exp(exponents, out=exponents).sum(axis=1) / counted[:n_kept]
+    return similarity

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from detmap._base.arrays import Bools, Floats, Ints
-from detmap._base.wrappers.points import oks_exponents
+from detmap._base.wrappers.points import oks
 from detmap.data.boxes import around, to_xywh
 from detmap.data.convert import to_floats
 from detmap.data.geometry.base import Candidates, Geometry
@@ -16,7 +16,7 @@ from detmap.data.shapes import PackedShapes, Shapes
 from detmap.data.sides import TruthRows
 from detmap.errors import InputError
 
-PAIRS_AT_ONCE = 2000  # keeps the exponents in the processor's cache
+PAIRS_AT_ONCE = 5000  # keeps the exponents in the processor's cache
 
 
 class Keypoints(Shapes, PackedShapes, frozen=True, kw_only=True):
@@ -117,9 +117,12 @@ class KeypointGeometry(Geometry):
         self._check_length(rows, skeletons)
 
         boxes = to_xywh(rows.boxes, rows.box_format)
-        boxless = np.isnan(rows.boxes[:, :1])
+        boxless = np.isnan(rows.boxes[:, 0])
         if boxless.any():
-            boxes = np.where(boxless, to_xywh(around(skeletons.points), "xyxy"), boxes)
+            boxed = np.flatnonzero(~boxless)
+            given = boxes[boxed]
+            boxes = to_xywh(around(skeletons.points), "xyxy")
+            boxes[boxed] = given
         rows = rows.replace(boxes=np.ascontiguousarray(boxes), box_format="xywh")
         rows = rows.with_shapes(Keypoints(points=np.ascontiguousarray(skeletons.points)))
         return with_box_areas(rows)
@@ -135,7 +138,7 @@ class KeypointGeometry(Geometry):
         return 0
 
     def overlap(self, truth: Rows, detections: Rows, candidates: Candidates, floor: float) -> Floats:
-        """Compute (P,) the OKS of each pair."""
+        """Compute (P,) the OKS of each pair. It is 0 for one whose keypoints are all too far apart to reach `floor`."""
         true_points = truth.required_shapes(Keypoints).points
         detected_points = detections.required_shapes(Keypoints).points
         variances = (np.array(self.rules.sigmas) * 2) ** 2
@@ -144,7 +147,7 @@ class KeypointGeometry(Geometry):
         similarity = np.empty(len(candidates.object))
         for start in range(0, len(similarity), PAIRS_AT_ONCE):
             part = slice(start, start + PAIRS_AT_ONCE)
-            exponents, counted = oks_exponents(
+            similarity[part] = oks(
                 objects=candidates.object[part],
                 detections=candidates.detection[part],
                 truth_keypoints=true_points,
@@ -152,8 +155,8 @@ class KeypointGeometry(Geometry):
                 truth_boxes=truth.boxes,
                 scales=scales,
                 variances=variances,
+                floor=floor,
             )
-            similarity[part] = np.exp(exponents, out=exponents).sum(axis=1) / counted
 
         if self.rules.unlabelled_objects_count:
             is_labelled = (true_points[candidates.object, :, 2] > 0).any(axis=1)
