@@ -33,7 +33,7 @@ def erode(
     Args:
         edges, bounds: N masks, as `masks.decode` leaves them.
         heights: (N,) the height of each mask's image.
-        depths: (N,) how many pixels are taken from each side. A mask of depth 0 is skipped, and gets no core.
+        depths: (N,) how many pixels are taken from each side.
         most_capacity: the most edges that one mask can have at any step.
         core_edges: gets the cores' edges end to end, and is as long as their capacities together.
         core_bounds: (N + 1,) gets where each core's edges start.
@@ -47,11 +47,8 @@ def erode(
         for row in range(len(depths)):
             first: cython.Py_ssize_t = at
             core_bounds[row] = first
-            core_areas[row] = 0
             height: cython.longlong = heights[row]
             depth: cython.longlong = depths[row]
-            if not depth:
-                continue
             at = _shorten_runs(
                 edges=edges, start=bounds[row], end=bounds[row + 1], height=height, depth=depth, out=core_edges, at=at
             )

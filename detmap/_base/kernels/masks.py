@@ -18,9 +18,8 @@ except ImportError:
 
 COMPILED = cython.compiled
 
-MOST_CAPACITY = cython.declare(
-    cython.Py_ssize_t, 1 << 30
-)  # fits an int32, and is far above the limit on a mask's edges
+MOST_CAPACITY = cython.declare(cython.Py_ssize_t, 1 << 30)  # fits an int32, and is far above the limit on edges
+ROUNDING_MARGIN = cython.declare(cython.double, 1 + 1e-9)  # keeps a bound above its overlap, however both are rounded
 NO_NUMBER = cython.declare(cython.longlong, -(1 << 40))  # makes any run or gap negative, and so its RLE corrupt
 
 
@@ -270,41 +269,74 @@ def decode(
         areas: (N,) gets each mask's pixels.
     """
     spare: cython.longlong[::1] = np.empty(most_capacity + 2, np.int64).data
-    at: cython.Py_ssize_t = 0
     row: cython.Py_ssize_t
-    part: cython.Py_ssize_t
-    i: cython.Py_ssize_t
     with cython.nogil:
+        bounds[0] = 0
         for row in range(span.shape[0]):
-            first: cython.Py_ssize_t = at
-            bounds[row] = first
-            width: cython.longlong = size[row, 0]
-            height: cython.longlong = size[row, 1]
-            if polygon[row]:
-                for part in range(span[row, 0], span[row, 1]):
-                    count: cython.Py_ssize_t = _draw_polygon(
-                        points=points,
-                        start=part_starts[part],
-                        end=part_starts[part + 1],
-                        width=width,
-                        height=height,
-                        cursor=spare,
-                        edges=edges,
-                        at=at,
-                    )
-                    if not count:
-                        continue
-                    if at == first:
-                        at += count
-                    else:
-                        at = _unite(edges=edges, start=first, middle=at, end=at + count, spare=spare)
-            else:
-                at = _decode_rle(text=text, start=span[row, 0], end=span[row, 1], edges=edges, at=at)
-            area: cython.longlong = 0
-            for i in range(first, at, 2):
-                area += edges[i + 1] - edges[i]
-            areas[row] = area
-        bounds[span.shape[0]] = at
+            bounds[row + 1] = _decode_mask(
+                span=span,
+                size=size,
+                polygon=polygon,
+                text=text,
+                points=points,
+                part_starts=part_starts,
+                row=row,
+                spare=spare,
+                edges=edges,
+                at=bounds[row],
+            )
+            areas[row] = _count_pixels(edges=edges, start=bounds[row], end=bounds[row + 1])
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _decode_mask(
+    span: cython.const[cython.longlong][:, ::1],
+    size: cython.const[cython.int][:, ::1],
+    polygon: cython.const[cython.uchar][::1],
+    text: cython.const[cython.uchar][::1],
+    points: cython.const[cython.float][::1],
+    part_starts: cython.const[cython.longlong][::1],
+    row: cython.Py_ssize_t,
+    spare: cython.longlong[::1],
+    edges: cython.uint[::1],
+    at: cython.Py_ssize_t,
+) -> cython.Py_ssize_t:
+    """Write one mask's edges from `at`, and return their end. `spare` has two places more than its capacity."""
+    if not polygon[row]:
+        return _decode_rle(text=text, start=span[row, 0], end=span[row, 1], edges=edges, at=at)
+    first: cython.Py_ssize_t = at
+    part: cython.Py_ssize_t
+    for part in range(span[row, 0], span[row, 1]):
+        count: cython.Py_ssize_t = _draw_polygon(
+            points=points,
+            start=part_starts[part],
+            end=part_starts[part + 1],
+            width=size[row, 0],
+            height=size[row, 1],
+            cursor=spare,
+            edges=edges,
+            at=at,
+        )
+        if at == first:
+            at += count
+        elif count:
+            at = _unite(edges=edges, start=first, middle=at, end=at + count, spare=spare)
+    return at
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _count_pixels(edges: cython.uint[::1], start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.longlong:
+    """Return the area of a decoded mask."""
+    area: cython.longlong = 0
+    i: cython.Py_ssize_t
+    for i in range(start, end, 2):
+        area += edges[i + 1] - edges[i]
+    return area
 
 
 @cython.cfunc
@@ -549,22 +581,157 @@ def intersect(
     pair: cython.Py_ssize_t
     with cython.nogil:
         for pair in range(len(shared)):
-            i: cython.Py_ssize_t = first_bounds[first_rows[pair]]
-            i_end: cython.Py_ssize_t = first_bounds[first_rows[pair] + 1]
-            j: cython.Py_ssize_t = second_bounds[second_rows[pair]]
-            j_end: cython.Py_ssize_t = second_bounds[second_rows[pair] + 1]
-            total: cython.longlong = 0
-            while i < i_end and j < j_end:
-                later_on: cython.longlong = max(first_edges[i], second_edges[j])
-                earlier_off: cython.longlong = min(first_edges[i + 1], second_edges[j + 1])
-                later_off: cython.longlong = max(first_edges[i + 1], second_edges[j + 1])
-                total += max(earlier_off - later_on, 0)
-                # Two blobs have one run a column, so both move on, and the processor can run ahead.
-                if min(first_edges[i + 2], second_edges[j + 2]) >= later_off:
-                    i += 2
-                    j += 2
-                elif first_edges[i + 1] < later_off:
-                    i += 2
-                else:
-                    j += 2
-            shared[pair] = total
+            shared[pair] = _count_shared(
+                first_edges=first_edges,
+                i=first_bounds[first_rows[pair]],
+                i_end=first_bounds[first_rows[pair] + 1],
+                second_edges=second_edges,
+                j=second_bounds[second_rows[pair]],
+                j_end=second_bounds[second_rows[pair] + 1],
+            )
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _count_shared(
+    first_edges: cython.const[cython.uint][::1],
+    i: cython.Py_ssize_t,
+    i_end: cython.Py_ssize_t,
+    second_edges: cython.const[cython.uint][::1],
+    j: cython.Py_ssize_t,
+    j_end: cython.Py_ssize_t,
+) -> cython.longlong:
+    """Return the pixels that two decoded masks have in common. There must be a place after the edges of each."""
+    total: cython.longlong = 0
+    while i < i_end and j < j_end:
+        later_on: cython.longlong = max(first_edges[i], second_edges[j])
+        earlier_off: cython.longlong = min(first_edges[i + 1], second_edges[j + 1])
+        later_off: cython.longlong = max(first_edges[i + 1], second_edges[j + 1])
+        total += max(earlier_off - later_on, 0)
+        # Two blobs have one run a column, so both move on, and the processor can run ahead.
+        if min(first_edges[i + 2], second_edges[j + 2]) >= later_off:
+            i += 2
+            j += 2
+        elif first_edges[i + 1] < later_off:
+            i += 2
+        else:
+            j += 2
+    return total
+
+
+@kernels.kernel(COMPILED)
+def compare(
+    object_span: cython.const[cython.longlong][:, ::1],
+    object_size: cython.const[cython.int][:, ::1],
+    object_polygon: cython.const[cython.uchar][::1],
+    object_text: cython.const[cython.uchar][::1],
+    object_points: cython.const[cython.float][::1],
+    object_part_starts: cython.const[cython.longlong][::1],
+    detection_span: cython.const[cython.longlong][:, ::1],
+    detection_size: cython.const[cython.int][:, ::1],
+    detection_polygon: cython.const[cython.uchar][::1],
+    detection_text: cython.const[cython.uchar][::1],
+    detection_points: cython.const[cython.float][::1],
+    detection_part_starts: cython.const[cython.longlong][::1],
+    most_capacity: cython.Py_ssize_t,
+    objects: cython.const[cython.int][::1],
+    detections: cython.const[cython.int][::1],
+    by_object: cython.const[cython.longlong][::1],
+    over_detection: cython.const[cython.uchar][::1],
+    shared_by_boxes: cython.const[cython.double][::1],
+    floor: cython.double,
+    object_areas: cython.double[::1],
+    detection_areas: cython.double[::1],
+    shared: cython.double[::1],
+):
+    """Count the pixels that the masks of each pair have in common, unless its overlap cannot reach `floor`.
+
+    Only one pair is decoded at a time, so that its edges stay in the processor's cache.
+
+    Args:
+        object_span, ..., detection_part_starts: the masks of both sides, which `survey` has passed.
+        most_capacity: the highest capacity of a mask in any pair.
+        objects, detections: (P,) the rows of each pair.
+        by_object: (P,) an order of the pairs in which those of one object follow each other.
+        over_detection: (P,) 1 if the overlap is a share of the detection's area, and 0 if it is one of the union.
+        shared_by_boxes: (P,) the area that the boxes around the masks share.
+        floor: the overlap that matters.
+        object_areas, detection_areas: (P,) each mask's pixels, or NaN. They are filled in for a pair that is counted.
+        shared: (P,) gets the counts, and is left as it is for the other pairs.
+    """
+    spare: cython.longlong[::1] = np.empty(most_capacity + 2, np.int64).data
+    object_edges: cython.uint[::1] = np.empty(most_capacity + 1, np.uint32).data
+    detection_edges: cython.uint[::1] = np.empty(most_capacity + 1, np.uint32).data
+    decoded_object: cython.Py_ssize_t = -1
+    object_end: cython.Py_ssize_t = 0
+    object_area: cython.double = 0
+    place: cython.Py_ssize_t
+    with cython.nogil:
+        for place in range(len(by_object)):
+            pair: cython.Py_ssize_t = by_object[place]
+            most_shared: cython.double = shared_by_boxes[pair]
+            if objects[pair] != decoded_object:
+                if not _may_reach(floor, most_shared, object_areas[pair], detection_areas[pair], over_detection[pair]):
+                    continue
+                decoded_object = objects[pair]
+                object_end = _decode_mask(
+                    span=object_span,
+                    size=object_size,
+                    polygon=object_polygon,
+                    text=object_text,
+                    points=object_points,
+                    part_starts=object_part_starts,
+                    row=decoded_object,
+                    spare=spare,
+                    edges=object_edges,
+                    at=0,
+                )
+                object_area = _count_pixels(edges=object_edges, start=0, end=object_end)
+
+            # The area of polygons is known only now, and rules out more pairs.
+            if not _may_reach(floor, most_shared, object_area, detection_areas[pair], over_detection[pair]):
+                continue
+            detection_end: cython.Py_ssize_t = _decode_mask(
+                span=detection_span,
+                size=detection_size,
+                polygon=detection_polygon,
+                text=detection_text,
+                points=detection_points,
+                part_starts=detection_part_starts,
+                row=detections[pair],
+                spare=spare,
+                edges=detection_edges,
+                at=0,
+            )
+            object_areas[pair] = object_area
+            if detection_polygon[detections[pair]]:
+                detection_areas[pair] = _count_pixels(edges=detection_edges, start=0, end=detection_end)
+            shared[pair] = _count_shared(
+                first_edges=object_edges, i=0, i_end=object_end, second_edges=detection_edges, j=0, j_end=detection_end
+            )
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _may_reach(
+    floor: cython.double,
+    most_shared: cython.double,
+    object_area: cython.double,
+    detection_area: cython.double,
+    over_detection: cython.bint,
+) -> cython.bint:
+    """Tell whether two masks that share so many pixels at most can overlap by `floor`. An area may be NaN."""
+    if object_area < most_shared:
+        most_shared = object_area
+    if detection_area < most_shared:
+        most_shared = detection_area
+
+    least_whole: cython.double = most_shared
+    if detection_area > most_shared:
+        least_whole = detection_area
+    if object_area > most_shared and not over_detection:
+        least_whole += object_area - most_shared
+    return most_shared * ROUNDING_MARGIN >= floor * least_whole

@@ -14,14 +14,14 @@ def erode(masks: Decoded, *, heights: Ints, depths: Ints) -> Decoded:
     Args:
         masks: N masks.
         heights: (N,) int64, the height of each mask's image.
-        depths: (N,) int64. A mask of depth 0 is skipped, and comes back empty.
+        depths: (N,) int64, the number of erosions, at least 1.
     """
     n_masks = len(masks.areas)
     check(np.int64, (n_masks,), heights=heights, depths=depths)
 
     # At every step, each run has a square's side of the mask's pixels to itself.
     most_runs = masks.areas.astype(np.int64) // (2 * depths + 1)
-    capacity = np.where(depths > 0, 2 * most_runs, 0)
+    capacity = 2 * most_runs
     edges = np.empty(capacity.sum() + 1, np.uint32)
     bounds = np.empty(n_masks + 1, np.int64)
     areas = np.empty(n_masks)

@@ -41,6 +41,18 @@ class Encoded(Protocol):
         """The start of each polygon in `points`, and the end of the last, as int64."""
 
 
+class Measured(Encoded, Protocol):
+    """Describes N masks that `survey` has passed."""
+
+    @property
+    def capacity(self) -> Ints:
+        """(N,) int32: the most edges that each mask can have."""
+
+    @property
+    def areas(self) -> Floats:
+        """(N,) each mask's pixels, or NaN for polygons that have not been drawn."""
+
+
 class Survey(Record, frozen=True, kw_only=True):
     """Holds what can be known of N masks without drawing their polygons.
 
@@ -71,6 +83,19 @@ class Decoded(Record, frozen=True, kw_only=True):
     areas: Floats
 
 
+class PairPixels(Record, frozen=True, kw_only=True):
+    """Holds the pixels of P pairs of masks.
+
+    Attributes:
+        shared: (P,) those in both masks, and 0 for a pair that was passed over.
+        object, detection: (P,) those of each mask. They may be NaN for such a pair.
+    """
+
+    shared: Floats
+    object: Floats
+    detection: Floats
+
+
 def survey(masks: Encoded) -> Survey:
     """Find each mask's box and capacity, and each RLE's area, on all cores."""
     n_masks = _checked_count(masks)
@@ -99,9 +124,10 @@ def survey(masks: Encoded) -> Survey:
     return Survey(boxes=boxes, areas=areas, capacity=capacity, corrupt=corrupt)
 
 
-def decode(masks: Encoded, *, capacity: Ints) -> Decoded:
-    """Find the edges of masks that `survey` has passed, given the capacity that it found for each."""
+def decode(masks: Measured) -> Decoded:
+    """Find the edges of some masks."""
     n_masks = _checked_count(masks)
+    capacity = masks.capacity
     check(np.int32, (n_masks,), capacity=capacity)
     edges = np.empty(capacity.sum(dtype=np.int64) + 1, np.uint32)
     bounds = np.empty(n_masks + 1, np.int64)
@@ -136,6 +162,62 @@ def intersect(first: Decoded, second: Decoded, *, first_rows: Ints, second_rows:
         shared=shared,
     )
     return shared
+
+
+def compare(
+    objects: Measured,
+    detections: Measured,
+    *,
+    object_rows: Ints,
+    detection_rows: Ints,
+    over_detection: Bools,
+    shared_by_boxes: Floats,
+    floor: float,
+) -> PairPixels:
+    """Count the pixels of each pair of masks, and pass over those whose overlap cannot reach `floor`.
+
+    Args:
+        object_rows, detection_rows: (P,) int32, the masks of each pair.
+        over_detection: (P,) whether the overlap is a share of the detection's area, not of the union.
+        shared_by_boxes: (P,) the area that the boxes around the masks share.
+    """
+    n_pairs = len(object_rows)
+    check(np.int32, (_checked_count(objects),), object_capacity=objects.capacity)
+    check(np.int32, (_checked_count(detections),), detection_capacity=detections.capacity)
+    check(np.int32, (n_pairs,), object_rows=object_rows, detection_rows=detection_rows)
+    check(np.bool_, (n_pairs,), over_detection=over_detection)
+    check(np.float64, (n_pairs,), shared_by_boxes=shared_by_boxes)
+    capacity = np.maximum(objects.capacity.take(object_rows), detections.capacity.take(detection_rows))
+    pixels = PairPixels(
+        shared=np.zeros(n_pairs),
+        object=objects.areas.take(object_rows),
+        detection=detections.areas.take(detection_rows),
+    )
+    kernel.compare(
+        object_span=objects.span,
+        object_size=objects.size,
+        object_polygon=objects.polygon,
+        object_text=objects.text,
+        object_points=objects.points,
+        object_part_starts=objects.part_starts,
+        detection_span=detections.span,
+        detection_size=detections.size,
+        detection_polygon=detections.polygon,
+        detection_text=detections.text,
+        detection_points=detections.points,
+        detection_part_starts=detections.part_starts,
+        most_capacity=int(capacity.max(initial=0)),
+        objects=object_rows,
+        detections=detection_rows,
+        by_object=np.argsort(object_rows).astype(np.int64, copy=False),
+        over_detection=over_detection.view(np.uint8),
+        shared_by_boxes=shared_by_boxes,
+        floor=floor,
+        object_areas=pixels.object,
+        detection_areas=pixels.detection,
+        shared=pixels.shared,
+    )
+    return pixels
 
 
 def _checked_count(masks: Encoded) -> int:

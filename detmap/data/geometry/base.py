@@ -13,7 +13,6 @@ from detmap.errors import InputError
 
 DEFAULT_GEOMETRY = "bbox"
 BOXES_MEET = 1e-300  # an overlap of boxes that any shared area reaches
-ROUNDING_MARGIN = 1 + 1e-9  # keeps an upper bound above the overlap that it stands for, however both are rounded
 
 
 class OverlapRules(Record, frozen=True, kw_only=True):

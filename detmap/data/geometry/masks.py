@@ -5,15 +5,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from detmap._base import limits, parallel
-from detmap._base.arrays import Bools, Floats, Ints, distinct, offsets, spans
-from detmap._base.records import Record
-from detmap._base.wrappers.masks import Decoded, decode, intersect, survey
+from detmap._base.arrays import Floats, Ints, offsets, spans
+from detmap._base.wrappers.masks import Decoded, compare, decode, survey
 from detmap.data.boxes import iou_from_areas, shared_area
-from detmap.data.geometry.base import ROUNDING_MARGIN, Candidates, Geometry, fill_areas
+from detmap.data.geometry.base import Candidates, Geometry, fill_areas
 from detmap.data.masks import CORRUPT, Masks, to_single
 from detmap.data.rows import Rows, Side
 
-EDGES_AT_ONCE = 500_000  # keeps decoded masks in the processor's cache
+EDGES_AT_ONCE = 200_000  # keeps decoded masks in the processor's cache
 PIXEL_OVERHANG = 0.75  # how far a drawn pixel can reach past the outline of its polygon
 
 
@@ -34,56 +33,7 @@ class MeasuredMasks(Masks, frozen=True, kw_only=True):
 
     def decode(self, rows: Ints) -> Decoded:
         """Find the edges of some masks."""
-        chosen = self.take(rows)
-        return decode(chosen, capacity=chosen.capacity)
-
-
-class PairedMasks(Record, frozen=True, kw_only=True):
-    """The N masks on one side of P pairs.
-
-    Attributes:
-        decoded: their edges and areas.
-        size: (N, 2) the width and height of their images.
-        of_pair: (P,) each pair's mask.
-    """
-
-    decoded: Decoded
-    size: Ints
-    of_pair: Ints
-
-    @property
-    def areas(self) -> Floats:
-        """(P,) the pixels of each pair's mask."""
-        return self.decoded.areas[self.of_pair]
-
-    def take(self, pairs: Ints) -> Self:
-        """Return the masks of some of the pairs."""
-        return self.replace(of_pair=self.of_pair[pairs])
-
-
-class _Bound(Record, frozen=True, kw_only=True):
-    """What limits the overlap of P pairs of masks before they are decoded.
-
-    Attributes:
-        shared_by_boxes: (P,) the area that their boxes share.
-        detection_areas: (P,) the pixels of each detection, or NaN if they have not been counted.
-        over_detection: (P,) whether the overlap is a share of the detection's area.
-    """
-
-    shared_by_boxes: Floats
-    detection_areas: Floats
-    over_detection: Bools
-
-    def may_reach(self, floor: float, *, pairs: Ints | slice, object_areas: Floats) -> Ints:
-        """Return the positions among some pairs of those that can reach `floor`. An object's area may be NaN."""
-        detection_areas = self.detection_areas[pairs]
-        shared = np.fmin(self.shared_by_boxes[pairs], np.fmin(object_areas, detection_areas))
-
-        # An unknown area is at least what is shared.
-        object_areas = np.fmax(object_areas, shared)
-        detection_areas = np.fmax(detection_areas, shared)
-        at_most = iou_from_areas(shared, object_areas, detection_areas, over_second=self.over_detection[pairs])
-        return np.flatnonzero(at_most * ROUNDING_MARGIN >= floor)
+        return decode(self.take(rows))
 
 
 class MaskGeometry(Geometry):
@@ -135,56 +85,29 @@ class MaskGeometry(Geometry):
 
     def overlap(self, truth: Rows, detections: Rows, candidates: Candidates, floor: float) -> Floats:
         """Compute (P,) the IoU of each pair. It is 0 for one that cannot reach `floor`, which is not decoded."""
-        true_masks = truth.required_shapes(MeasuredMasks)
-        detected_masks = detections.required_shapes(MeasuredMasks)
         object_boxes = truth.boxes.take(candidates.object, axis=0)
         detection_boxes = detections.boxes.take(candidates.detection, axis=0)
-        bound = _Bound(
-            shared_by_boxes=shared_area(object_boxes, detection_boxes),
-            detection_areas=detected_masks.areas.take(candidates.detection),
+        pixels = compare(
+            truth.required_shapes(MeasuredMasks),
+            detections.required_shapes(MeasuredMasks),
+            object_rows=candidates.object,
+            detection_rows=candidates.detection,
             over_detection=candidates.over_detection,
+            shared_by_boxes=shared_area(object_boxes, detection_boxes),
+            floor=floor,
         )
-        hopeful = bound.may_reach(floor, pairs=slice(None), object_areas=true_masks.areas.take(candidates.object))
-        n_edges = true_masks.capacity.take(candidates.object[hopeful])
-        n_edges += detected_masks.capacity.take(candidates.detection[hopeful])
-
-        overlap = np.zeros(len(candidates.object))
-        for part in _in_parts(hopeful, n_edges):
-            objects = _paired(true_masks, candidates.object[part])
-            # Once polygons are drawn their areas are known, which rules out more pairs.
-            kept = bound.may_reach(floor, pairs=part, object_areas=objects.areas)
-            pairs = part[kept]
-            detected = _paired(detected_masks, candidates.detection[pairs])
-            overlap[pairs] = self._exact_overlap(objects.take(kept), detected, candidates.over_detection[pairs], floor)
-        return overlap
-
-    def _exact_overlap(self, objects: PairedMasks, detections: PairedMasks, crowds: Bools, floor: float) -> Floats:
-        """Compute (P,) the overlap of decoded pairs. Where `crowds` is set, it is a share of the detection."""
-        return iou_from_areas(shared_pixels(objects, detections), objects.areas, detections.areas, over_second=crowds)
+        return iou_from_areas(pixels.shared, pixels.object, pixels.detection, over_second=candidates.over_detection)
 
 
-def _in_parts(items: Ints, n_edges: Ints) -> list[Ints]:
+def in_parts(items: Ints, n_edges: Ints) -> list[Ints]:
     """Cut masks or pairs into parts that can be decoded at once."""
     return [items[start:end] for start, end in parallel.split(offsets(n_edges), EDGES_AT_ONCE)]
 
 
 def _count_pixels(masks: MeasuredMasks, rows: Ints) -> Floats:
     """Draw some masks, on all cores, and return their areas."""
-    parts = _in_parts(rows, masks.capacity[rows])
+    parts = in_parts(rows, masks.capacity[rows])
     return np.concatenate(parallel.thread_map(lambda part: masks.decode(part).areas, parts))
-
-
-def _paired(masks: MeasuredMasks, row_of_pair: Ints) -> PairedMasks:
-    """Decode one side of some pairs, each mask once."""
-    rows = distinct(row_of_pair)
-    return PairedMasks(
-        decoded=masks.decode(rows), size=masks.size.take(rows, axis=0), of_pair=rows.searchsorted(row_of_pair)
-    )
-
-
-def shared_pixels(objects: PairedMasks, detections: PairedMasks) -> Floats:
-    """Count (P,) the pixels that the two masks of each pair have in common."""
-    return intersect(objects.decoded, detections.decoded, first_rows=objects.of_pair, second_rows=detections.of_pair)
 
 
 def _on_their_images(rows: Rows) -> Masks:
