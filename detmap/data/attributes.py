@@ -54,6 +54,16 @@ class Attributes(Record, frozen=True, kw_only=True):
         return cls(n_rows=n_rows, columns={field: _column(values) for field, values in columns.items()})
 
     @classmethod
+    def of_texts(cls, columns: Mapping[str, Sequence[str]], n_rows: int) -> Self:
+        """Make the columns of a format that has only text. A field without a name or without any value is left out."""
+        values = {}
+        for field, texts in columns.items():
+            value_of = {text: value_of_text(text) for text in set(texts)}  # most rows repeat a few texts
+            if field and any(value is not None for value in value_of.values()):
+                values[field] = map(value_of.get, texts)
+        return cls.of_columns(values, n_rows)
+
+    @classmethod
     def join(cls, parts: Sequence["Attributes"]) -> Self:
         """Put the rows of several parts end to end."""
         fields = dict.fromkeys(field for part in parts for field in part.columns)

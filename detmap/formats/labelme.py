@@ -21,7 +21,8 @@ from detmap.errors import InputError, OtherGeometry, quote
 from detmap.formats.support import drawn, strokes
 from detmap.formats.support.attributes import other_fields
 from detmap.formats.support.columns import Columns
-from detmap.formats.support.drawn import Drawing, DrawnFiles, DrawnObject, Size
+from detmap.formats.support.drawn import Drawing, DrawnFiles, DrawnObject
+from detmap.formats.support.figures import Size
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.flags import flag_of_attribute
 from detmap.formats.support.json_documents import decode_document

@@ -13,7 +13,7 @@ from detmap.data.boxes import to_xyxy
 from detmap.data.rows import DIFFICULT
 from detmap.errors import Notice
 from detmap.formats.support.xml import Element
-from detmap.formats.voc.objects import EDGES
+from detmap.formats.voc.shapes import EDGES
 from detmap.writers.attributes import records_of
 from detmap.writers.elements import add_fields, checking_names, to_bytes
 from detmap.writers.file_names import image_stems

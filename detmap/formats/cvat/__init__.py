@@ -1,26 +1,54 @@
-"""Read CVAT XML, for images and for video."""
+"""Read CVAT XML, for images and for video.
+
+An export of images is read in blocks. In each, every field is read for all shapes at once, and only the shapes that are
+no upright boxes are read one by one.
+"""
+
+from functools import partial
 
 import numpy as np
 
-from detmap.data import Source
+from detmap._base.arrays import Ints, offsets
+from detmap._base.records import Record
+from detmap.data import Images, Source
+from detmap.data.builder import ColumnBuilder
 from detmap.data.ids import sorted_ids
 from detmap.data.tables import fold
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, Notice, OtherGeometry, count
-from detmap.formats.cvat.attributes import image_fields, object_attributes
-from detmap.formats.cvat.images import still_images, subset_of, video_frames, video_subsets
-from detmap.formats.cvat.objects import WITHOUT_AREA, draw_object, group_shapes, read_score
+from detmap.formats.cvat.images import Stills, join_stills, read_stills, subset_of
+from detmap.formats.cvat.objects import group_shapes, read_objects
+from detmap.formats.cvat.video import video_frames, video_subsets
 from detmap.formats.support import drawn, xml
 from detmap.formats.support.columns import Columns, clean_label
-from detmap.formats.support.drawn import Drawing
+from detmap.formats.support.drawn import DrawnBatch
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.request import Request
 from detmap.formats.support.scores import mentions_a_score
 from detmap.formats.support.splits import find_split, unchosen_split_notices
 from detmap.formats.support.xml import Element
+from detmap.formats.support.xml_pieces import Block, map_blocks
 
 # An export for video lists all frames only if it describes its task, so each table of images says if it is complete.
 TRAITS = FormatTraits(name="cvat")
+
+
+class _Part(Record, frozen=True, kw_only=True):
+    """What one block holds. A video is always a single block.
+
+    Attributes:
+        images: some still images, or all frames.
+        image: (N,) each object's position among them.
+        declared: the labels that the export declares.
+        n_kept_apart: the number of CVAT's groups that stay several objects.
+    """
+
+    images: Stills | Images
+    objects: DrawnBatch
+    image: Ints
+    subsets: set[str]
+    declared: list[str]
+    n_kept_apart: int
 
 
 def recognises(fileset: FileSet, request: Request) -> bool:
@@ -32,36 +60,71 @@ def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of one export, or of the subset that the options choose."""
     file = fileset.only_file(lambda head: "<annotations" in head)
     path = file.path
-    root = xml.parse(file.read(0, file.size), path)
-    _check_readable(root, request, path)
+    document = file.read(0, file.size)
+    split = _chosen_split(document, request.options.split, path)
+    parts = map_blocks(partial(_read_block, request, split), document, path, between="image")
+    del document
 
-    is_video = xml.has_child(root, "track")
-    subsets = video_subsets(root) if is_video else set(map(subset_of, root.iterfind("image")))
-    split = None
-    if request.options.split and root.find("*[@subset]") is not None:
-        split = find_split(request.options.split, subsets, path)
-        subsets = {split}
-    contents = video_frames(root, subsets, path) if is_video else still_images(root, subsets, path)
-    if request.with_attributes and not is_video:
-        contents = contents.replace(images=contents.images.with_fields(image_fields(root, subsets)))
-
-    groups = group_shapes(contents.shapes)
-    sizes = [(width, height) for width, height in contents.images.sizes.tolist()]
-    drawing = Drawing(request.geometry, lambda _, line: f"{path}: line {line}")
-    drawing.left_out += [xml.tag_of(shape.node) for shape in contents.shapes if shape.node.tag in WITHOUT_AREA]
-    for parts in groups.objects:
-        drawn_object = draw_object(parts, sizes[parts[0].image], path)
-        if not request.is_truth:
-            drawn_object = drawn_object.replace(score=read_score(parts[0], path))
-        if request.with_attributes:
-            drawn_object = drawn_object.replace(attributes=object_attributes(parts))
-        drawing.objects.append(drawn_object)
-    image = np.array([parts[0].image for parts in groups.objects], np.int32)
-
-    notices = unchosen_split_notices(subsets, path) + _group_notices(groups.n_kept_apart, path)
+    objects = ColumnBuilder[DrawnBatch]()
+    for part in parts:
+        objects.add(part.objects)
+    images, image = _join_images(parts, path)
+    subsets = {subset for part in parts for subset in part.subsets}
+    notices = unchosen_split_notices(subsets, path) + _group_notices(sum(part.n_kept_apart for part in parts), path)
     source = Source(name=path, traits=TRAITS, noun="line", files=[path], notices=notices, split=split)
-    columns = drawn.to_columns(drawing.to_batch(), request, source, images=contents.images, image=image)
-    return _with_declared_labels(columns, root)
+    columns = drawn.to_columns(objects.finish(), request, source, images=images, image=image)
+    return _with_declared_labels(columns, [name for part in parts for name in part.declared])
+
+
+def _chosen_split(document: bytes, wanted: str | None, path: str) -> str | None:
+    """Return the subset that the user's name for a split means, unless the export states no subsets."""
+    if not wanted:
+        return None
+    surveys = map_blocks(_survey_subsets, document, path, between="image")
+    if not any(states_any for _, states_any in surveys):
+        return None
+    return find_split(wanted, {subset for subsets, _ in surveys for subset in subsets}, path)
+
+
+def _survey_subsets(block: Block) -> tuple[set[str], bool]:
+    """Return the subsets of a block, and whether it states any."""
+    return _subsets(block.root), block.root.find("*[@subset]") is not None
+
+
+def _subsets(root: Element) -> set[str]:
+    """Return the subsets of the videos or images below a root."""
+    if xml.has_child(root, "track"):
+        return video_subsets(root)
+    return set(map(subset_of, root.iterchildren("image")))
+
+
+def _read_block(request: Request, split: str | None, block: Block) -> _Part:
+    """Read the images and objects of a block: those of one subset, or else all."""
+    _check_readable(block.root, request, block.path)
+    subsets = _subsets(block.root) if split is None else {split}
+    images: Stills | Images
+    if xml.has_child(block.root, "track"):
+        images, shapes = video_frames(block, subsets)
+    else:
+        images, shapes = read_stills(block, subsets, with_fields=request.with_attributes)
+    groups = group_shapes(shapes)
+    return _Part(
+        images=images,
+        objects=read_objects(groups, images.sizes, request),
+        image=groups.first.image,
+        subsets=subsets,
+        declared=_declared_labels(block.root),
+        n_kept_apart=groups.n_kept_apart,
+    )
+
+
+def _join_images(parts: list[_Part], path: str) -> tuple[Images, Ints]:
+    """Return the table of all images, and (N,) each object's position in it."""
+    if isinstance(parts[0].images, Images):
+        return parts[0].images, parts[0].image
+    starts = offsets([len(part.images.sizes) for part in parts]).tolist()
+    image = np.concatenate([part.image + start for part, start in zip(parts, starts)])
+    return join_stills([part.images for part in parts if isinstance(part.images, Stills)], path), image
 
 
 def _check_readable(root: Element, request: Request, path: str) -> None:
@@ -83,9 +146,13 @@ def _group_notices(n_groups: int, path: str) -> tuple[Notice, ...]:
     return (Notice("grouped-boxes", message),)
 
 
-def _with_declared_labels(columns: Columns, root: Element) -> Columns:
-    """Add the labels that the export declares. Those with a parent are the points of a skeleton."""
-    names = [label.findtext("name", "") for label in root.iterfind("meta//label") if not label.findtext("parent")]
+def _declared_labels(root: Element) -> list[str]:
+    """List the labels that the export declares. Those with a parent are the points of a skeleton."""
+    return [label.findtext("name", "") for label in root.iterfind("meta//label") if not label.findtext("parent")]
+
+
+def _with_declared_labels(columns: Columns, names: list[str]) -> Columns:
+    """Add the labels that the export declares."""
     declared = {clean_label(name) for name in names if name.strip()}
     columns = columns.replace(declared_classes=declared)
     if len({fold(str(key)) for key in declared}) == len(declared):

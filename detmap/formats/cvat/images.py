@@ -1,180 +1,103 @@
-"""List the images of a CVAT export, or the frames of its videos, and the shapes on them."""
+"""List the still images of a CVAT export, their tags, and the shapes on them."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
+from itertools import chain
 
-from detmap._base import limits
+import numpy as np
+
+from detmap._base.arrays import Floats
 from detmap._base.records import Record
 from detmap.data import Images
+from detmap.data.attributes import Fields, value_of_text
+from detmap.data.builder import ColumnBuilder
 from detmap.errors import InputError, quote
-from detmap.formats.support.drawn import Size
-from detmap.formats.support.xml import FAULTS, Element, fault_at
+from detmap.formats.cvat.shapes import Shapes, numbers_of
+from detmap.formats.support.xml import Element, tags_of
+from detmap.formats.support.xml_pieces import Block
 
-_NO_SUBSET = "default"  # CVAT's own word for it
-_PROJECT_TASKS = "meta/project/tasks/task"
-
-_Frame = tuple[str, int]  # a subset, and a frame's number in it
+NO_SUBSET = "default"  # CVAT's own word for it
+OF_THE_IMAGE = ("tag", "attribute")  # these stand among the shapes, and describe the whole image
 
 
-class Placed(Record, frozen=True, kw_only=True):
-    """A shape on an image.
+class Stills(Record, frozen=True, kw_only=True):
+    """I images that are no frames of a video.
 
     Attributes:
-        node: the shape's element.
-        owner: the element that gives its label and its group: itself, or its track.
-        image: the position of its image.
+        sizes: (I, 2) width and height in pixels; 0 where unknown.
+        fields: each one's subset, tags and attributes, if they are asked for.
     """
 
-    node: Element
-    owner: Element
-    image: int
-
-
-class Contents(Record, frozen=True, kw_only=True):
-    """The images or frames of an export, and all the shapes on them."""
-
-    images: Images
-    shapes: list[Placed]
-
-
-class _Task(Record, frozen=True, kw_only=True):
-    """One video: its frames, numbered as the export numbers them, and their size."""
-
-    id: str | None
-    subset: str
-    frames: range
-    size: Size
+    names: list[str]
+    subsets: list[str]
+    sizes: Floats
+    fields: list[Fields] | None
 
 
 def subset_of(node: Element) -> str:
     """Return the subset of an image or a track."""
-    return node.get("subset") or _NO_SUBSET
+    return node.get("subset") or NO_SUBSET
 
 
-def still_images(root: Element, subsets: set[str], path: str) -> Contents:
+def read_stills(block: Block, subsets: set[str], *, with_fields: bool) -> tuple[Stills, Shapes]:
     """Read the ``<image>`` elements of these subsets."""
-    nodes = [node for node in root.iterfind("image") if subset_of(node) in subsets]
-    names = []
-    sizes = []
-    shapes = []
-    for index, node in enumerate(nodes):
-        try:
-            names.append(node.attrib["name"])
-            sizes.append((float(node.get("width", 0)), float(node.get("height", 0))))
-        except FAULTS as error:
-            raise fault_at(node, path, error) from None
-        shapes += [Placed(node=shape, owner=shape, image=index) for shape in node]
+    nodes = [node for node in block.root.iterchildren("image") if subset_of(node) in subsets]
+    children = list(chain.from_iterable(nodes))
+    positions = np.arange(len(nodes), dtype=np.int32)
+    shapes = Shapes(
+        block=block,
+        nodes=children,
+        tags=tags_of(children),
+        tracks=None,
+        image=np.repeat(positions, np.fromiter(map(len, nodes), np.intp)),
+    )
+    stills = Stills(
+        names=[_name(node, block) for node in nodes],
+        subsets=list(map(subset_of, nodes)),
+        sizes=np.column_stack([numbers_of(nodes, side, block, default=0) for side in ("width", "height")]),
+        fields=_fields(nodes, shapes) if with_fields else None,
+    )
+    return stills, shapes
+
+
+def join_stills(parts: list[Stills], path: str) -> Images:
+    """Make the table of the images of all blocks."""
+    builder = ColumnBuilder[Stills]()
+    for part in parts:
+        builder.add(part)
+    stills = builder.finish()
+
+    names = stills.names
     if len(set(names)) < len(names):  # a project can have one name in each subset
-        names = [f"{subset_of(node)}/{name}" for node, name in zip(nodes, names)]
+        names = [f"{subset}/{name}" for subset, name in zip(stills.subsets, names)]
     if len(set(names)) < len(names):
         repeated, _ = Counter(names).most_common(1)[0]
-        name = repeated.removeprefix(f"{_NO_SUBSET}/")
+        name = repeated.removeprefix(f"{NO_SUBSET}/")
         raise InputError(f"{path}: duplicate image name {quote(name)}. Give each its own.")
-    return Contents(images=Images.of_names(names, sizes, complete=True), shapes=shapes)
+    images = Images.of_names(names, stills.sizes, complete=True)
+    return images if stills.fields is None else images.with_fields(stills.fields)
 
 
-def video_subsets(root: Element) -> set[str]:
-    """Return the subsets of a project's videos, also of those without a track."""
-    subsets = set(map(subset_of, root.iterfind("track")))
-    subsets.update(map(_subset_of_task, root.iterfind(_PROJECT_TASKS)))
-    return subsets
+def _name(node: Element, block: Block) -> str:
+    """Read the name of an image."""
+    name = node.get("name")
+    if name is None:
+        raise block.fault_at(node, KeyError("name"))
+    return name
 
 
-def video_frames(root: Element, subsets: set[str], path: str) -> Contents:
-    """List every frame of the videos in these subsets, under the name that CVAT exports it with."""
-    try:
-        tasks = [task for task in _tasks(root) if task.subset in subsets]
-        n_described = sum(len(task.frames) for task in tasks)
-    except FAULTS as error:
-        raise fault_at(root, path, error) from None
-    if n_described > limits.VIDEO_FRAMES:
-        raise InputError(f"{path}: the video has more than the limit of {limits.VIDEO_FRAMES:,} frames. Split it.")
-    task_of = {(task.subset, number): task for task in tasks for number in task.frames}
-    tracks = [track for track in root.iterfind("track") if subset_of(track) in subsets]
-    claims = [(track, node, frame) for track in tracks for node, frame in _claim_frames(track, tasks, task_of, path)]
-
-    frames = sorted(task_of)
-    position = {frame: index for index, frame in enumerate(frames)}
-    shapes = [Placed(node=node, owner=track, image=position[frame]) for track, node, frame in claims]
-    sizes = [task_of[frame].size for frame in frames]
-    if len(subsets) > 1:  # frame numbers start again in each subset, so they are no ids
-        images = Images.of_names([f"{subset}/frame_{number:06d}" for subset, number in frames], sizes)
-    else:
-        numbers = [number for _, number in frames]
-        images = Images.listed(numbers, [f"frame_{number:06d}" for number in numbers], sizes, path)
-    return Contents(images=images.replace(complete=n_described > 0), shapes=shapes)
+def _fields(nodes: list[Element], shapes: Shapes) -> list[Fields]:
+    """Collect the subset of each image, and the tags and attributes of those that have any."""
+    fields: list[dict[str, object]] = [{"subset": subset} if (subset := node.get("subset")) else {} for node in nodes]
+    described = [row for row, tag in enumerate(shapes.tags) if tag in OF_THE_IMAGE]
+    for position in set(shapes.image[described].tolist()):
+        fields[position] |= _tags_and_attributes(nodes[position])
+    return list(fields)
 
 
-def _claim_frames(
-    track: Element, tasks: list[_Task], task_of: dict[_Frame, _Task], path: str
-) -> Iterator[tuple[Element, _Frame]]:
-    """Yield a track's visible shapes with their frames, and add those frames to `task_of`."""
-    subset = subset_of(track)
-    candidates = _tasks_of_track(track, tasks)
-    for node in track:
-        if node.tag == "attribute" or node.get("outside") == "1":
-            continue
-        try:
-            number = int(node.attrib["frame"])
-        except FAULTS as error:
-            raise fault_at(node, path, error) from None
-        frame = (subset, number)
-        if task_of.setdefault(frame, candidates[0]) not in candidates:
-            raise InputError(
-                f"{path}: line {node.sourceline}: two tasks of one subset both have a frame {number}. "
-                "Export each task by itself, or the project as CVAT for images."
-            )
-        yield node, frame
-
-
-def _tasks_of_track(track: Element, tasks: list[_Task]) -> list[_Task]:
-    """Return the videos that a track can be in. If the export describes none, that is one of unknown size."""
-    subset = subset_of(track)
-    task_id = track.get("task_id")
-    candidates = [task for task in tasks if task.subset == subset]
-    if task_id is not None and any(task.id for task in tasks):
-        candidates = [task for task in candidates if task.id == task_id]
-    return candidates or [_Task(id=task_id, subset=subset, frames=range(0), size=(0, 0))]
-
-
-def _tasks(root: Element) -> list[_Task]:
-    """Read the videos that the export describes: those of a project, or else the one of a task or a job."""
-    nodes = root.findall(_PROJECT_TASKS)
-    if nodes:
-        return list(_project_tasks(nodes))
-    meta = root.find("meta")
-    if meta is None:
-        return []
-    return [_Task(id=None, subset=subset, frames=_frames(meta, 0), size=_size(meta)) for subset in video_subsets(root)]
-
-
-def _project_tasks(nodes: list[Element]) -> Iterator[_Task]:
-    """Read the videos of a project, which within a subset numbers their frames on and on."""
-    offsets: dict[str, int] = {}
-    for node in nodes:
-        subset = _subset_of_task(node)
-        frames = _frames(node, offsets.get(subset, 0))
-        offsets[subset] = frames.start + frames.step * len(frames)
-        yield _Task(id=node.findtext("id"), subset=subset, frames=frames, size=_size(node))
-
-
-def _subset_of_task(task: Element) -> str:
-    """Return the subset of a project's video."""
-    return task.findtext("subset") or _NO_SUBSET
-
-
-def _frames(description: Element, offset: int) -> range:
-    """Read the numbers of a video's frames. It has none if its last is not stated."""
-    stated_step = re.search(r"step=(\d+)", description.findtext(".//frame_filter", ""))
-    step = int(stated_step[1]) if stated_step else 1
-    first = int(description.findtext(".//start_frame") or 0)
-    last = int(description.findtext(".//stop_frame") or -1)
-    return range(offset + first, offset + last + 1, step)
-
-
-def _size(description: Element) -> Size:
-    """Read the size of a video's frames."""
-    width = float(description.findtext(".//original_size/width") or 0)
-    height = float(description.findtext(".//original_size/height") or 0)
-    return width, height
+def _tags_and_attributes(image: Element) -> Fields:
+    """Read the tags of an image, their attributes, and its own."""
+    fields: dict[str, object] = {"tags": [tag.get("label") for tag in image.iterfind("tag")] or None}
+    for node in chain(image.iterfind("tag/attribute"), image.iterfind("attribute")):
+        if name := node.get("name"):
+            fields[name] = value_of_text(node.text or "")
+    return fields

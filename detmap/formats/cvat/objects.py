@@ -1,139 +1,155 @@
-"""Group the shapes of a CVAT export into objects, and read each object's strokes and flags."""
+"""Group the shapes of a CVAT export into objects, and read the objects' columns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import partial
-from itertools import takewhile
 
 import numpy as np
 
-from detmap._base.arrays import Bools
+from detmap._base.arrays import Floats, Ints
 from detmap._base.records import Record
-from detmap.formats.cvat.images import Placed
-from detmap.formats.support import strokes, xml
-from detmap.formats.support.drawn import DrawnObject, Size
-from detmap.formats.support.flags import flag_of_attribute
-from detmap.formats.support.scores import score_among
-from detmap.formats.support.strokes import Stroke
-from detmap.formats.support.xml import Element
+from detmap.data import Attributes
+from detmap.data.attributes import Fields, merged
+from detmap.data.ids import pack
+from detmap.formats.cvat.images import OF_THE_IMAGE
+from detmap.formats.cvat.shapes import Shapes, texts_of
+from detmap.formats.cvat.strokes import Strokes
+from detmap.formats.support.drawn import DrawnBatch
+from detmap.formats.support.figures import Figure, Traced, trace
+from detmap.formats.support.named_texts import NamedText, flags_among, scores_among, text_columns
+from detmap.formats.support.request import Request
 
-WITHOUT_AREA = ("polyline", "points", "skeleton", "cuboid")
-_NO_OBJECTS = (*WITHOUT_AREA, "tag", "attribute")  # the last two describe the whole image
-_NO_GROUP = (None, "", "0")
+_WITHOUT_AREA = ("polyline", "points", "skeleton", "cuboid")
+_NO_OBJECTS = frozenset((*_WITHOUT_AREA, *OF_THE_IMAGE))
+_NO_GROUP = frozenset(("", "0"))
 
 
 class Groups(Record, frozen=True, kw_only=True):
-    """The shapes of each object, and the number of CVAT's groups that stay several objects."""
+    """The shapes of N objects, of which most have only one.
 
-    objects: list[list[Placed]]
+    Attributes:
+        first: the first shape of each object.
+        further: the other shapes.
+        further_of: by the row of each object that has any, its rows in `further`.
+        n_kept_apart: the number of CVAT's groups that stay several objects.
+        left_out: the name of each shape that has no area.
+    """
+
+    first: Shapes
+    further: Shapes
+    further_of: dict[int, range]
     n_kept_apart: int
+    left_out: list[str]
 
 
-def group_shapes(shapes: list[Placed]) -> Groups:
+def group_shapes(shapes: Shapes) -> Groups:
     """Gather the shapes of each object.
 
     A group is one object, as in CVAT's COCO export. But several boxes are several objects, as in its YOLO and VOC
     exports: nobody draws one object as two boxes.
     """
-    groups: dict[Hashable, list[Placed]] = defaultdict(list)
-    for number, shape in enumerate(shapes):
-        if shape.node.tag in _NO_OBJECTS:
-            continue
-        group_id = shape.owner.get("group_id")
-        if group_id in _NO_GROUP:
-            groups[number].append(shape)
-        else:
-            groups[shape.image, shape.owner.get("label"), group_id].append(shape)
-    objects = []
+    left_out = []
+    if not _NO_OBJECTS.isdisjoint(shapes.tags):
+        left_out = [tag for tag in shapes.tags if tag in _WITHOUT_AREA]
+        shapes = shapes.take([row for row, tag in enumerate(shapes.tags) if tag not in _NO_OBJECTS])
+    group_ids = texts_of(shapes.owners, "group_id")
+    if _NO_GROUP.issuperset(group_ids):
+        return Groups(first=shapes, further=shapes.take([]), further_of={}, n_kept_apart=0, left_out=left_out)
+
+    first: list[int] = []
+    further: list[int] = []
+    further_of = {}
     n_kept_apart = 0
-    for parts in groups.values():
-        if len(parts) > 1 and sum(part.node.tag == "box" for part in parts) > 1:
-            objects += [[part] for part in parts]
+    for rows in _rows_of_each_group(shapes, group_ids):
+        if len(rows) == 1:
+            first += rows
+        elif sum(shapes.tags[row] == "box" for row in rows) > 1:
+            first += rows
             n_kept_apart += 1
         else:
-            objects.append(parts)
-    return Groups(objects=objects, n_kept_apart=n_kept_apart)
-
-
-def draw_object(parts: list[Placed], image_size: Size, path: str) -> DrawnObject:
-    """Make one object of its shapes."""
-    own_strokes = []
-    flags = 0
-    for part in parts:
-        try:
-            own_strokes.append(_stroke(part.node))
-        except xml.FAULTS as error:
-            raise xml.fault_at(part.node, path, error) from None
-        for attribute in attribute_nodes(part):
-            flags |= flag_of_attribute(attribute.get("name", ""), attribute.text or "")
-    box = None
-    if len(parts) > 1:  # a box that is grouped with outlines is their box, and no part of the mask
-        box = next((stroke for stroke in own_strokes if stroke.kind in ("box", "turned")), None)
-        own_strokes = [stroke for stroke in own_strokes if stroke is not box]
-    return DrawnObject(
-        file=0,
-        number=parts[0].node.sourceline or 0,
-        label=parts[0].owner.get("label", ""),
-        strokes=own_strokes,
-        flags=flags,
-        image_size=image_size,
-        box=box,
+            further_of[len(first)] = range(len(further), len(further) + len(rows) - 1)
+            first.append(rows[0])
+            further += rows[1:]
+    return Groups(
+        first=shapes.take(first),
+        further=shapes.take(further),
+        further_of=further_of,
+        n_kept_apart=n_kept_apart,
+        left_out=left_out,
     )
 
 
-def read_score(shape: Placed, path: str) -> float | None:
-    """Read the score among a shape's attributes."""
-    fields = [(attribute.get("name", ""), attribute.text or "") for attribute in attribute_nodes(shape)]
-    return score_among(fields, f"{path}: line {shape.node.sourceline}")
+def _rows_of_each_group(shapes: Shapes, group_ids: list[str]) -> list[list[int]]:
+    """List the shapes that share an image, a label and a group. A shape in no group stands alone."""
+    labels = texts_of(shapes.owners, "label")
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for row, (image, label, group_id) in enumerate(zip(shapes.image.tolist(), labels, group_ids)):
+        key = row if group_id in _NO_GROUP else (image, label, group_id)
+        groups[key].append(row)
+    return list(groups.values())
 
 
-def attribute_nodes(part: Placed) -> list[Element]:
-    """Return the attributes of a shape, and those that stand at the head of its track."""
-    own = part.node[:]
-    if part.owner is part.node:
-        return own
-    return own + list(takewhile(lambda child: child.tag == "attribute", part.owner))
+def read_objects(groups: Groups, image_sizes: Floats, request: Request) -> DrawnBatch:
+    """Read all that a request asks for. An object has the line, the label and the score of its first shape."""
+    first = groups.first
+    n_objects = len(first.nodes)
+    named_texts = first.named_texts()
+    locations = np.zeros((n_objects, 2), np.int32)
+    locations[:, 1] = first.block.lines(first.nodes)
+    return DrawnBatch(
+        locations=locations,
+        label=pack(texts_of(first.owners, "label")),
+        flags=_flags(groups, named_texts),
+        shapes=_trace(groups, image_sizes, request.geometry),
+        scores=None if request.is_truth else scores_among(named_texts, n_objects, first.place),
+        attributes=_attributes(groups, named_texts) if request.with_attributes else None,
+        left_out=groups.left_out,
+    )
 
 
-def _stroke(node: Element) -> Stroke:
-    """Read an element that has an area. Raises one of `xml.FAULTS` if it is malformed."""
-    values = node.attrib
-    degrees = float(node.get("rotation", 0))
-    if node.tag == "box":
-        left = float(values["xtl"])
-        top = float(values["ytl"])
-        right = float(values["xbr"])
-        bottom = float(values["ybr"])
-        if right < left or bottom < top:
-            raise ValueError("the box has a negative width or height")
-        return strokes.rectangle(left, top, right, bottom, degrees)
-    if node.tag == "polygon":
-        return Stroke(kind="outline", outline=[float(value) for value in re.split("[,;]", values["points"])])
-    if node.tag == "ellipse":
-        return strokes.ellipse(
-            x=float(values["cx"]),
-            y=float(values["cy"]),
-            radius_x=float(values["rx"]),
-            radius_y=float(values["ry"]),
-            degrees=degrees,
-        )
-    if node.tag == "mask":
-        return _brush_mask(node)
-    raise ValueError("this kind of shape is not known")
+def _trace(groups: Groups, image_sizes: Floats, geometry: str) -> Traced:
+    """Read the strokes of the objects."""
+    first = Strokes(groups.first)
+    further = Strokes(groups.further)
+    figures = {}
+    for row in sorted({*np.flatnonzero(~first.is_upright_box).tolist(), *groups.further_of}):
+        strokes = [first.of(row)]
+        box = None
+        if row in groups.further_of:  # a box that is grouped with outlines is their box, and no part of the mask
+            strokes += map(further.of, groups.further_of[row])
+            box = next((stroke for stroke in strokes if stroke.kind in ("box", "turned")), None)
+            strokes = [stroke for stroke in strokes if stroke is not box]
+        width, height = image_sizes[groups.first.image[row]].tolist()
+        figures[row] = Figure(strokes=strokes, image_size=(width, height), box=box)
+    return trace(first.boxes, figures, geometry, groups.first.place)
 
 
-def _brush_mask(node: Element) -> Stroke:
-    """Read the frame of a ``<mask>``. Its pixels are decoded only if they are needed."""
-    left, top, width, height = (int(float(node.attrib[name])) for name in ("left", "top", "width", "height"))
-    pixels = partial(_brush_pixels, node.get("rle", ""), width, height)
-    return strokes.painted(left=left, top=top, width=width, height=height, pixels=pixels)
+def _flags(groups: Groups, named_texts: list[NamedText]) -> Ints:
+    """Return (N,) the flags that any shape of each object has. `named_texts` are those of the first shapes."""
+    flags = flags_among(named_texts, len(groups.first.nodes))
+    further = flags_among(groups.further.named_texts(), len(groups.further.nodes))
+    for row, further_rows in groups.further_of.items():
+        flags[row] |= np.bitwise_or.reduce(further[further_rows])
+    return flags
 
 
-def _brush_pixels(rle: str, width: int, height: int) -> Bools:
-    """Decode a brush mask, whose runs go along the rows of its frame and start with the background."""
-    runs = [int(run) for run in rle.replace(",", " ").split()]
-    if sum(runs) != width * height or min(runs) < 0:
-        raise ValueError(f"the mask's rle does not add up to {width} x {height} pixels")
-    is_painted = np.arange(len(runs)) % 2 == 1
-    return np.repeat(is_painted, runs).reshape(height, width)
+def _attributes(groups: Groups, named_texts: list[NamedText]) -> Attributes:
+    """Collect what the shapes of each object say of it. `named_texts` are those of the first shapes."""
+    attributes = _attributes_of_shapes(groups.first, named_texts)
+    if not groups.further_of:
+        return attributes
+    records: list[Fields] = list(attributes.to_records())
+    further = _attributes_of_shapes(groups.further, groups.further.named_texts()).to_records()
+    for row, further_rows in groups.further_of.items():
+        records[row] = merged([records[row], *(further[index] for index in further_rows)])
+    return Attributes.of_records(records)
+
+
+def _attributes_of_shapes(shapes: Shapes, named_texts: list[NamedText]) -> Attributes:
+    """Read each shape's own attributes and those of its track."""
+    columns = text_columns(len(shapes.nodes))
+    columns["occluded"] = texts_of(shapes.nodes, "occluded")
+    if shapes.tracks is not None:
+        columns["track_id"] = texts_of(shapes.tracks, "id")
+    for row, name, text in reversed(named_texts):  # the shape's own value beats its track's
+        columns[name][row] = text
+    return Attributes.of_texts(columns, len(shapes.nodes))

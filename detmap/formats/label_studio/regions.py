@@ -9,8 +9,8 @@ from detmap.data.attributes import Fields
 from detmap.errors import first_few, quote
 from detmap.formats.label_studio.tasks import Result, Work
 from detmap.formats.support import strokes
-from detmap.formats.support.drawn import Size
 from detmap.formats.support.entries import Entries, Item
+from detmap.formats.support.figures import Size
 from detmap.formats.support.strokes import Stroke
 
 _WITH_AREA = ("rectangle", "polygon", "ellipse")

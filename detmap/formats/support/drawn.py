@@ -1,10 +1,9 @@
 """Turn the objects that an annotation tool drew into columns of the geometry that is asked for.
 
-A reader adds its objects to a `Drawing`, which gives a `DrawnBatch`. The batches of all files join, and `to_columns`
-finishes them.
+A reader makes a `DrawnBatch`, column by column or by adding its objects to a `Drawing`. The batches of all files join,
+and `to_columns` finishes them.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -12,34 +11,28 @@ import numpy as np
 
 from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
-from detmap.data import Attributes, BadRecord, Images, PackedShapes, Source
+from detmap.data import Attributes, Images, PackedShapes, Source
 from detmap.data.attributes import Fields
-from detmap.data.boxes import base
+from detmap.data.boxes import base, no_boxes
 from detmap.data.geometry import RotatedBoxes
 from detmap.data.ids import RawIds, pack
-from detmap.data.masks import PackedMasks
-from detmap.data.rle import Patch, Rle, painted_rle
 from detmap.errors import InputError, Notice, OtherSide, count
 from detmap.formats.support.columns import Columns
+from detmap.formats.support.figures import Figure, Traced, trace
 from detmap.formats.support.fileset import FileSet
+from detmap.formats.support.named_texts import Scores
 from detmap.formats.support.request import Request
 from detmap.formats.support.stated_images import StatedImages
-from detmap.formats.support.strokes import Outline, Stroke, StrokeKind
 
-Size = tuple[float, float]  # an image's width and height in pixels; 0 where unknown
-
-_NO_CORNERS = [math.nan] * 8
 _KINDS_LISTED = 5  # in the notice of what was left out
 
 
-class DrawnObject(Record, frozen=True, kw_only=True):
-    """One object.
+class DrawnObject(Figure, frozen=True, kw_only=True):
+    """One object: its strokes, and what else the file says of it.
 
     Attributes:
         file: the index of its file.
         number: its line there, or its position from 1, as the format counts.
-        strokes: one or more, which together are its mask.
-        box: its box, if the file states one beside the strokes.
         score: how sure a model is of it, if the file says so.
         attributes: what else the file says of it. Every object has them if they are asked for, and none otherwise.
     """
@@ -47,10 +40,7 @@ class DrawnObject(Record, frozen=True, kw_only=True):
     file: int
     number: int
     label: str
-    strokes: Sequence[Stroke]
     flags: int
-    image_size: Size
-    box: Stroke | None = None
     score: float | None = None
     attributes: Fields | None = None
 
@@ -60,26 +50,17 @@ class DrawnBatch(Record, frozen=True, kw_only=True):
 
     Attributes:
         locations: (N, 2) each one's file and number.
-        boxes: (N, 4) as xyxy.
-        corners: (N, 4, 2); NaN unless the object is one stroke of four points.
-        scores: (N,) NaN where there is none.
-        has_score: (N,) whether the file gives a score, which may itself be NaN.
-        masks: only if masks are asked for.
+        scores: for detections.
         attributes: only if they are asked for.
-        kinds: the kinds of stroke that occur.
         left_out: the tool's word for each shape that is no object, such as a line.
     """
 
     locations: Ints
     label: RawIds
     flags: Ints
-    boxes: Floats
-    corners: Floats
-    scores: Floats
-    has_score: Bools
-    masks: PackedMasks | None
+    shapes: Traced
+    scores: Scores | None
     attributes: Attributes | None
-    kinds: list[StrokeKind]
     left_out: list[str]
 
 
@@ -102,108 +83,55 @@ class Drawing:
 
     def to_batch(self) -> DrawnBatch:
         """Make columns of the objects, or raise for one that cannot have the geometry."""
-        corners = self._corners()
         attributes = [drawn.attributes for drawn in self.objects if drawn.attributes is not None]
+        scores = Scores(
+            values=np.array([drawn.score for drawn in self.objects], np.float64),
+            is_given=np.array([drawn.score is not None for drawn in self.objects], np.bool_),
+        )
         return DrawnBatch(
             locations=np.array([(drawn.file, drawn.number) for drawn in self.objects], np.int32).reshape(-1, 2),
             label=pack(drawn.label for drawn in self.objects),
             flags=np.array([drawn.flags for drawn in self.objects], np.uint8),
-            boxes=self._boxes(corners),
-            corners=corners,
-            scores=np.array([drawn.score for drawn in self.objects], np.float64),
-            has_score=np.array([drawn.score is not None for drawn in self.objects], np.bool_),
-            masks=self._masks() if self.geometry == "segm" else None,
+            shapes=trace(no_boxes(len(self.objects)), dict(enumerate(self.objects)), self.geometry, self._place_of_row),
+            scores=scores,
             attributes=Attributes.of_records(attributes) if attributes else None,
-            kinds=list({stroke.kind for drawn in self.objects for stroke in drawn.strokes}),
             left_out=self.left_out,
         )
 
-    def _corners(self) -> Floats:
-        """Return (N, 4, 2) the corners of each object, or NaN unless it has four."""
-        numbers: list[float] = []
-        for drawn in self.objects:
-            stroke = drawn.strokes[0]
-            if len(drawn.strokes) == 1 and len(stroke.outline) == len(_NO_CORNERS) and stroke.pixels is None:
-                numbers += stroke.outline
-            elif self.geometry == "obb":
-                raise self._fault(drawn, "a rotated box needs four corners. Use --iou-type segm.")
-            else:
-                numbers += _NO_CORNERS
-        return np.array(numbers, np.float64).reshape(-1, 4, 2)
-
-    def _boxes(self, corners: Floats) -> Floats:
-        """Return (N, 4) the box of each object. Most are the one around their corners, and are found all at once."""
-        boxes = np.hstack([corners.min(axis=1), corners.max(axis=1)])
-        has_own_box = np.array([drawn.box is not None for drawn in self.objects], np.bool_)
-        for row in np.flatnonzero(has_own_box | np.isnan(boxes).any(axis=1)).tolist():
-            boxes[row] = self._box(self.objects[row])
-        return boxes
-
-    def _box(self, drawn: DrawnObject) -> tuple[float, float, float, float]:
-        """Return an object's stated box, or else the one around its strokes, once they are known to be sound."""
-        points: Outline = []
-        for stroke in drawn.strokes:
-            if not stroke.outline or len(stroke.outline) % 2 or math.isnan(sum(stroke.outline)):
-                raise self._fault(drawn, "its points must be x, y pairs without NaN. Correct them.")
-            points += stroke.outline
-        if drawn.box is not None:
-            points = drawn.box.outline
-        x = points[::2]
-        y = points[1::2]
-        return min(x), min(y), max(x), max(y)
-
-    def _masks(self) -> PackedMasks:
-        """Return the mask of each object."""
-        try:
-            return PackedMasks.pack([self._mask(drawn) for drawn in self.objects])
-        except BadRecord as fault:
-            raise self._fault(self.objects[fault.index], fault.cause) from None
-
-    def _mask(self, drawn: DrawnObject) -> list[Outline] | Rle:
-        """Return an object's polygons, or an RLE if any of it is painted."""
-        polygons = [stroke.outline for stroke in drawn.strokes if stroke.pixels is None]
-        if len(polygons) == len(drawn.strokes):
-            return polygons
-        try:
-            patches = [
-                Patch(left=int(stroke.outline[0]), top=int(stroke.outline[1]), pixels=stroke.pixels())
-                for stroke in drawn.strokes
-                if stroke.pixels
-            ]
-            return painted_rle(patches, polygons, drawn.image_size)
-        except (ValueError, OverflowError) as error:
-            raise self._fault(drawn, f"{error}. Correct it.") from None
-
-    def _fault(self, drawn: DrawnObject, cause: str) -> InputError:
-        """Make the error for an object."""
-        return InputError(f"{self.place(drawn.file, drawn.number)}: {cause}")
+    def _place_of_row(self, row: int) -> str:
+        """Say where one of the objects stands."""
+        drawn = self.objects[row]
+        return self.place(drawn.file, drawn.number)
 
 
-def to_columns(batch: DrawnBatch, request: Request, source: Source, *, images: Images, image: Ints) -> Columns:
+def to_columns(
+    batch: DrawnBatch, request: Request, source: Source, *, images: Images, image: Ints, layout_is_open: bool = False
+) -> Columns:
     """Finish the columns of all drawings. `image` is (N,) each object's position in `images`.
 
-    If the source lists no files, messages name an object by its row and its image.
+    If the source lists no files, messages name an object by its row and its image. If the `layout_is_open`, all
+    objects are four numbers as the file gave them, and the user may say what they mean.
     """
-    if base(request.box_format or "xyxy") not in ("xyxy", "corners"):
+    if not layout_is_open and base(request.box_format or "xyxy") not in ("xyxy", "corners"):
         raise InputError(
             f"{request.flag('boxes')}: the shapes of {source.name} have a layout of their own, which is not "
             f"{request.box_format}. Leave the option out."
         )
-    source = _with_geometries_held(source, batch, request)
+    source = _with_geometries_held(source, batch.shapes, request)
     source = source.replace(
         locations=batch.locations if source.files else None,
         notices=source.notices + left_out_notices(source.name, batch.left_out),
     )
-    shapes: PackedShapes | None = batch.masks
+    shapes: PackedShapes | None = batch.shapes.masks
     may_be_scored_rotated = request.geometry == "bbox" and source.native == "obb"
     if request.geometry == "obb" or may_be_scored_rotated:
-        shapes = RotatedBoxes(corners=batch.corners)
+        shapes = RotatedBoxes(corners=batch.shapes.corners())
     columns = Columns(
         source=source,
         images=images,
         image=image,
         label=batch.label,
-        boxes=batch.boxes,
+        boxes=batch.shapes.boxes,
         box_format="xyxy",
         shapes=shapes,
         flags=batch.flags,
@@ -211,13 +139,17 @@ def to_columns(batch: DrawnBatch, request: Request, source: Source, *, images: I
     )
     if request.is_truth:
         return columns
-    return with_scores(columns, batch.scores, batch.has_score, request)
+    assert batch.scores is not None, "a reader of detections looks for their scores"
+    return with_scores(columns, batch.scores.values, batch.scores.is_given, request)
 
 
-def files_to_columns(batch: DrawnFiles, fileset: FileSet, request: Request, source: Source) -> Columns:
+def files_to_columns(
+    batch: DrawnFiles, fileset: FileSet, request: Request, source: Source, *, layout_is_open: bool = False
+) -> Columns:
     """Finish the columns of a format that has a file for each image."""
     image = batch.objects.locations[:, 0].copy()
-    return to_columns(batch.objects, request, source, images=batch.images.to_images(fileset), image=image)
+    images = batch.images.to_images(fileset)
+    return to_columns(batch.objects, request, source, images=images, image=image, layout_is_open=layout_is_open)
 
 
 def with_scores(columns: Columns, scores: Floats, has_score: Bools, request: Request) -> Columns:
@@ -235,10 +167,10 @@ def with_scores(columns: Columns, scores: Floats, has_score: Bools, request: Req
     )
 
 
-def _with_geometries_held(source: Source, batch: DrawnBatch, request: Request) -> Source:
+def _with_geometries_held(source: Source, shapes: Traced, request: Request) -> Source:
     """Note which geometries the objects have strokes of their own for. Turned boxes make it a task of rotated ones."""
-    kinds = set(batch.kinds)
-    have_four_corners = not np.isnan(batch.corners).any()
+    kinds = set(shapes.kinds)
+    have_four_corners = not np.isnan(shapes.figure_corners).any()
     holds = []
     if kinds & {"outline", "painted"}:
         holds.append("segm")

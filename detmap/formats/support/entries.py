@@ -21,7 +21,8 @@ from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, Notice, OtherGeometry, quote
 from detmap.formats.support import drawn
 from detmap.formats.support.columns import ONLY_CLASS, Columns
-from detmap.formats.support.drawn import Drawing, DrawnObject, Size
+from detmap.formats.support.drawn import Drawing, DrawnObject
+from detmap.formats.support.figures import Size
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.json_documents import decode_document, decode_records, misfit_error, read_json_lines
 from detmap.formats.support.request import Request

@@ -43,7 +43,10 @@ def to_bools(texts: Sequence[str], place: Place) -> Bools:
 
 def flag_of_attribute(name: str, value: str) -> int:
     """Return the flag that an attribute sets, or 0 if it is not true or has another meaning."""
-    if not is_yes(value):
-        return 0
+    return flag_of_name(name) if is_yes(value) else 0
+
+
+def flag_of_name(name: str) -> int:
+    """Return the flag that an attribute or an element of this name stands for, or 0."""
     letters = "".join(filter(str.isalpha, name.lower()))
     return FLAGS.get(letters, 0)

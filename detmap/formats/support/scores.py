@@ -5,19 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from detmap.errors import Notice
-from detmap.formats.support.numbers import to_numbers
 from detmap.formats.support.request import USE_TRUTH_SCORE
 
 SCORE_NAMES = ("score", "confidence")
-
-
-def score_among(fields: Iterable[tuple[str, str]], place: str) -> float | None:
-    """Read the score from some names and their texts, if one is filled in. `place` says where they stand."""
-    texts = {name.strip().lower(): text for name, text in fields if text.strip()}
-    name = next((name for name in SCORE_NAMES if name in texts), None)
-    if name is None:
-        return None
-    return float(to_numbers([texts[name]], lambda _: f"{place}: {name}")[0])
 
 
 def mentions_a_score(xml_text: str) -> bool:

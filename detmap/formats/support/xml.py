@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from operator import attrgetter
 
 from lxml import etree
 
@@ -11,16 +12,6 @@ from detmap.formats.support.fileset import FileSet
 
 Element = etree._Element
 
-FAULTS = (KeyError, ValueError, OverflowError)  # what reading an element's attributes can raise
-
-_PARSER = etree.XMLParser(
-    resolve_entities=False,
-    no_network=True,
-    remove_blank_text=True,
-    remove_comments=True,
-    remove_pis=True,
-    collect_ids=False,
-)
 # Either may be cut off by the end of the text.
 _COMMENT_OR_DOCTYPE = re.compile(r"<!--.*?(-->|$)|<!DOCTYPE[^\[>]*(\[.*?(\]\s*>|$))?", re.DOTALL)
 _START_TAG = re.compile(r"<([A-Za-z][\w.-]*)")
@@ -36,7 +27,7 @@ def root_tag(fileset: FileSet) -> str:
 def parse(data: bytes, path: str) -> Element:
     """Parse a document, and return its root."""
     try:
-        root = etree.fromstring(data.lstrip(), _PARSER)
+        root = _parse(data.lstrip())
     except etree.XMLSyntaxError as error:
         cause = error.msg if data.strip() else "the file is empty"
         raise InputError(
@@ -46,6 +37,27 @@ def parse(data: bytes, path: str) -> Element:
     if b"!" in data and _declares_entities(root):  # the search for the mark spares most files the slower test
         raise InputError(f"{path}: it declares XML entities, of which the limit is 0. Write their text in place.")
     return root
+
+
+def parse_if_sound(data: bytes) -> Element | None:
+    """Parse a document that was cut or joined, and has no type declaration. Return None if it is malformed."""
+    try:
+        return _parse(data)
+    except etree.XMLSyntaxError:
+        return None
+
+
+def _parse(data: bytes) -> Element:
+    """Parse some bytes with a parser of their own, since threads that share one take turns."""
+    parser = etree.XMLParser(
+        resolve_entities=False,
+        no_network=True,
+        remove_blank_text=True,
+        remove_comments=True,
+        remove_pis=True,
+        collect_ids=False,
+    )
+    return etree.fromstring(data, parser)
 
 
 def _declares_entities(root: Element) -> bool:
@@ -59,6 +71,11 @@ def tag_of(node: Element) -> str:
     return str(node.tag)
 
 
+def tags_of(nodes: Iterable[Element]) -> list[str]:
+    """Return the name of each of some elements."""
+    return list(map(attrgetter("tag"), nodes))
+
+
 def has_child(node: Element, *tags: str) -> bool:
     """Tell whether an element has a child of one of these names."""
     return next(node.iterchildren(*tags), None) is not None
@@ -69,34 +86,31 @@ def has_anywhere(node: Element, *tags: str) -> bool:
     return next(node.iter(*tags), None) is not None
 
 
-def fault_at(node: Element, path: str, error: Exception) -> InputError:
-    """Describe a missing attribute or a bad number in an element."""
-    cause = f"it has no {error}" if isinstance(error, KeyError) else error
-    return InputError(f"{path}: line {node.sourceline}: <{tag_of(node)}>: {cause}. Correct it.")
+def remove(node: Element) -> None:
+    """Take an element out of its parent."""
+    parent = node.getparent()
+    if parent is not None:
+        parent.remove(node)
 
 
-class Forest:
-    """Holds many documents under one root, so that lxml runs an XPath once for all of them, and Python has no loop."""
+def select(root: Element, path: str) -> list[Element]:
+    """Return the elements that an XPath selects."""
+    elements: list[Element] = _compiled(path)(root)
+    return elements
 
-    def __init__(self, roots: Iterable[Element]) -> None:
-        """Move the documents under the common root."""
-        self.root = etree.Element("files")
-        self.root.extend(roots)
 
-    def find(self, path: str) -> list[Element]:
-        """Return the elements that an XPath selects. ``*`` is the root of each document."""
-        elements: list[Element] = _compiled(path)(self.root)
-        return elements
+def texts_of_each(root: Element, owners: str, n_owners: int, field: str) -> list[str]:
+    """Return the text of a field, such as ``size/width``, below each element that `owners` selects, or else "".
 
-    def texts(self, owners: str, n_owners: int, field: str) -> list[str]:
-        """Return the text of a field, such as ``size/width``, below each element that `owners` selects, or else ""."""
-        first_of_each = "/".join(f"{step}[1]" for step in field.split("/"))
-        texts: list[str] = _compiled(f"{owners}/{first_of_each}/text()[1]")(self.root)
-        if len(texts) == n_owners:
-            return texts
-        if not texts:
-            return [""] * n_owners
-        return [owner.findtext(field) or "" for owner in self.find(owners)]  # only the owners tell which lack it
+    One XPath reads them all, which is several times as fast as asking each element.
+    """
+    first_of_each = "/".join(f"{step}[1]" for step in field.split("/"))
+    texts: list[str] = _compiled(f"{owners}/{first_of_each}/text()[1]")(root)
+    if len(texts) == n_owners:
+        return texts
+    if not texts:
+        return [""] * n_owners
+    return [owner.findtext(field) or "" for owner in select(root, owners)]  # only the owners tell which lack it
 
 
 @cache

@@ -1,7 +1,6 @@
 """Read PASCAL VOC and ImageNet XML: a file for each image. The parts of an object are not objects.
 
-Most data sets hold only upright boxes, and those are read field by field for many files at once. Only the others are
-read object by object.
+Each field is read for all objects of many files at once. Only rotated boxes and polygons are read one by one.
 """
 
 from functools import partial
@@ -12,14 +11,15 @@ from detmap.data.traits import FormatTraits
 from detmap.errors import OtherGeometry
 from detmap.formats.support import drawn, xml
 from detmap.formats.support.columns import Columns
-from detmap.formats.support.drawn import Drawing, DrawnFiles
+from detmap.formats.support.drawn import DrawnFiles
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.request import Request
 from detmap.formats.support.scores import mentions_a_score
-from detmap.formats.voc.boxes import read_plain_boxes
-from detmap.formats.voc.documents import object_place, parse_files, stated_images
-from detmap.formats.voc.objects import is_deleted, read_attributes, read_object, read_score
+from detmap.formats.voc.documents import parse_files, stated_images
+from detmap.formats.voc.fields import read_objects
+from detmap.formats.voc.objects import find_objects, object_place
+from detmap.formats.voc.shapes import refuse_negative_sizes
 
 TRAITS = FormatTraits(name="voc", lists_all_images=True)
 
@@ -35,33 +35,28 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of all files."""
     source = Source(name=fileset.path, traits=TRAITS, noun="object", files=fileset.files)
-    fileset = fileset.replace(open_file=OpenFile.open)  # workers cannot be sent what is open here
-    if request.is_truth and request.geometry not in ("segm", "obb") and request.box_format not in ROTATED:
-        columns = read_plain_boxes(fileset, source, with_attributes=request.with_attributes)
-        if columns is not None:
-            return columns
-    batch = fileset.gather(partial(_read_objects, fileset, request.replace(against=None)))
-    if request.geometry == "segm" and set(batch.objects.kinds) == {"box"}:
+    portable = fileset.replace(open_file=OpenFile.open)  # workers cannot be sent what is open here
+    batch = fileset.gather(partial(_read_files, portable, request.replace(against=None)))
+    shapes = batch.objects.shapes
+    if request.geometry == "segm" and set(shapes.kinds) == {"box"}:
         raise OtherGeometry(
             f"{fileset.path}: it has no masks, which --iou-type {request.rules.iou_type or request.geometry} scores. "
             "Give its objects a <polygon>, or score what it has with --iou-type bbox."
         )
-    return drawn.files_to_columns(batch, fileset, request, source)
+    layout_is_open = set(shapes.kinds) <= {"box"} and _takes_any_upright_layout(request)
+    if not layout_is_open:
+        refuse_negative_sizes(shapes.boxes, partial(object_place, fileset.files, batch.objects.locations))
+    return drawn.files_to_columns(batch, fileset, request, source, layout_is_open=layout_is_open)
 
 
-def _read_objects(fileset: FileSet, request: Request, files: range) -> DrawnFiles:
-    """Read the objects of some files one by one, with their rotations, polygons and attributes."""
+def _takes_any_upright_layout(request: Request) -> bool:
+    """Tell whether boxes are wanted as their four numbers stand, since some tools write a width as ``<xmax>``."""
+    return request.is_truth and request.geometry not in ("segm", "obb") and request.box_format not in ROTATED
+
+
+def _read_files(fileset: FileSet, request: Request, files: range) -> DrawnFiles:
+    """Read the files with these indices."""
     forest = parse_files(fileset, files)
     images = stated_images(forest, fileset, files, with_fields=request.with_attributes)
-    drawing = Drawing(request.geometry, lambda file, number: object_place(fileset, file, number))
-    for root, file, (width, height) in zip(forest.root, files, images.sizes.tolist()):
-        for number, node in enumerate(root.iterchildren("object"), 1):
-            if is_deleted(node):
-                continue
-            drawn_object = read_object(node, drawing, file=file, number=number, image_size=(width, height))
-            if not request.is_truth:
-                drawn_object = drawn_object.replace(score=read_score(node, drawing.place(file, number)))
-            if request.with_attributes:
-                drawn_object = drawn_object.replace(attributes=read_attributes(node))
-            drawing.objects.append(drawn_object)
-    return DrawnFiles(images=images, objects=drawing.to_batch())
+    objects = find_objects(forest, fileset.files, files)
+    return DrawnFiles(images=images, objects=read_objects(objects, request))

@@ -9,42 +9,38 @@ from detmap.formats.support import xml
 from detmap.formats.support.fileset import FileSet
 from detmap.formats.support.numbers import to_numbers
 from detmap.formats.support.stated_images import StatedImages
+from detmap.formats.support.xml_pieces import parse_forest
 
 
-def parse_files(fileset: FileSet, files: range) -> xml.Forest:
-    """Parse the files with these indices, and check that they are VOC."""
-    roots = [xml.parse(fileset.content(file), fileset.files[file]) for file in files]
-    for root, file in zip(roots, files):
+def parse_files(fileset: FileSet, files: range) -> xml.Element:
+    """Parse the files with these indices, check that they are VOC, and return a forest: the parent of their roots."""
+    forest = parse_forest([fileset.content(file) for file in files], [fileset.files[file] for file in files])
+    for root, file in zip(forest, files):
         if root.tag != "annotation" or _has_only_misplaced_objects(root):
             raise InputError(
                 f"{fileset.files[file]}: it has no such objects in <{xml.tag_of(root)}>. "
                 "VOC XML has each <object> directly in <annotation>. Correct the file, or move it away."
             )
-    return xml.Forest(roots)
+    return forest
 
 
-def stated_images(forest: xml.Forest, fileset: FileSet, files: range, *, with_fields: bool) -> StatedImages:
+def stated_images(forest: xml.Element, fileset: FileSet, files: range, *, with_fields: bool) -> StatedImages:
     """Read the name and the size of each file's image, and its other fields if they are wanted."""
 
     def read_size(name: str) -> Floats:
         """Read the width or the height of all images."""
-        texts = [text.strip() or "0" for text in forest.texts("*", len(files), f"size/{name}")]
+        texts = [text.strip() or "0" for text in xml.texts_of_each(forest, "*", len(files), f"size/{name}")]
         return to_numbers(texts, lambda index: f"{fileset.files[files[index]]}: <size>")
 
     sizes = np.column_stack([read_size("width"), read_size("height")])
-    fields = list(map(_image_fields, forest.root)) if with_fields else None
-    return StatedImages(names=forest.texts("*", len(files), "filename"), sizes=sizes, fields=fields)
+    fields = list(map(_image_fields, forest)) if with_fields else None
+    return StatedImages(names=xml.texts_of_each(forest, "*", len(files), "filename"), sizes=sizes, fields=fields)
 
 
 def _image_fields(root: xml.Element) -> Fields:
     """Read the elements of a file that are only text, but for those that name the image."""
     children = (child for child in root if child.text and not len(child) and child.tag not in ("filename", "path"))
     return {xml.tag_of(child): value_of_text(child.text or "") for child in children}
-
-
-def object_place(fileset: FileSet, file: int, number: int) -> str:
-    """Say where an object stands. The objects of a file count from 1."""
-    return f"{fileset.files[file]}: object {number}"
 
 
 def _has_only_misplaced_objects(root: xml.Element) -> bool:
