@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar, cast
 
-from detmap import formats
+from detmap._base import parallel
 from detmap._base.records import Record
 from detmap.data import DetectionRows, Rows, Side, TruthRows
 from detmap.data.geometry import DEFAULT_GEOMETRY, Masks, RotatedBoxes
@@ -15,8 +15,9 @@ from detmap.engine.align.map_checks import check_map_needs_no_truth, check_not_m
 from detmap.engine.align.mapping import map_one_side
 from detmap.engine.geometry import geometry_of
 from detmap.errors import InputError
+from detmap.formats import reading
+from detmap.formats.amending import amend, check_read_alike
 from detmap.formats.other_side import as_detections, as_objects, read_side
-from detmap.formats.reading import in_every_geometry
 from detmap.formats.support.names import check_names_were_needed, with_names_loaded
 from detmap.formats.support.paths import is_file, is_folder
 from detmap.formats.support.request import USE_NO_SCORES, USE_TRUTH_SCORE, Request
@@ -120,10 +121,11 @@ def load_sides(
         from detmap.memory.per_image import pair_by_position
 
         pair_by_position(truth, models)
-    truth_rows, protocol = load_truth(truth, options)
-    model_rows = [
-        load_detections(model, truth_rows, protocol, own) for model, own in zip(models, own_options, strict=True)
-    ]
+    with parallel.keeping_workers():
+        truth_rows, protocol = load_truth(truth, options)
+        model_rows = [
+            load_detections(model, truth_rows, protocol, own) for model, own in zip(models, own_options, strict=True)
+        ]
     check_names_were_needed([truth_rows, *model_rows], options.reading)
 
     # The pictures may have been named when the detections were read.
@@ -144,7 +146,7 @@ def load_truth(source: TruthSource, options: Options) -> tuple[TruthRows, Protoc
     if isinstance(source, Loaded):
         _check_options_are_in_time(source, options, request)
         wanted = options.rules.to_protocol(usual_protocol(source.rows))
-        truth = formats.amend(_in_geometry(source, wanted), request)
+        truth = amend(_in_geometry(source, wanted), request)
     else:
         truth = cast(TruthRows, _read(source, request))
     truth = _with_pictures_in(truth, options.reading.images)
@@ -156,7 +158,7 @@ def load_detections(source: DetectionsSource, truth: TruthRows, protocol: Protoc
     request = _request(options, is_truth=False)
     if isinstance(source, Loaded):
         _check_options_are_in_time(source, options, request)
-        return formats.amend(_in_geometry(source, protocol), request)
+        return amend(_in_geometry(source, protocol), request)
     return cast(DetectionRows, _read(source, request.replace(geometry=protocol.read_as, against=truth)))
 
 
@@ -167,9 +169,10 @@ def load_to_hold(value: object, options: Options, *, is_truth: bool) -> Loaded[R
     if isinstance(source, Loaded):
         raise InputError(f"This {type(value).__name__} has been read already. Use it as it is.")
     if isinstance(source, str):
-        rows, others = formats.read_every_geometry(source, request)
+        with parallel.keeping_workers():
+            rows, others = reading.read_every_geometry(source, request)
     else:
-        rows, others = in_every_geometry(source.read, request)
+        rows, others = reading.in_every_geometry(source.read, request)
     other_geometries = {
         geometry: _ready_to_hold(other, options) if isinstance(other, Rows) else other
         for geometry, other in others.items()
@@ -189,7 +192,7 @@ def load_either_side(
     requests = [_request(options, is_truth=is_truth) for is_truth in stated or (False, True)]
     if with_attributes:
         requests = [request.replace(with_attributes=request.is_truth) for request in requests]
-    rows = formats.read_either(source, requests) if isinstance(source, str) else source.read_either(requests)
+    rows = reading.read_either(source, requests) if isinstance(source, str) else source.read_either(requests)
     check_names_were_needed([rows], options.reading)
     return _with_pictures_in(rows, options.reading.images)
 
@@ -226,7 +229,7 @@ def _load_held(source: Loaded[Rows], options: Options) -> Rows:
     request = _request(options, is_truth=isinstance(source.rows, TruthRows))
     _check_options_are_in_time(source, options, request)
     held = _in_geometry(source, options.rules.to_protocol()) if options.rules.iou_type else source.rows
-    return _with_pictures_in(formats.amend(held, request), options.reading.images)
+    return _with_pictures_in(amend(held, request), options.reading.images)
 
 
 def join_options_for(options: Options, *sources: TruthSource | DetectionsSource) -> JoinOptions:
@@ -249,7 +252,7 @@ def join_options_for(options: Options, *sources: TruthSource | DetectionsSource)
 def _read(source: str | InMemory, request: Request) -> Rows:
     """Read one side from a path, or from a value in memory."""
     if isinstance(source, str):
-        return formats.read(source, request)
+        return reading.read(source, request)
     return read_side(source.read, request)
 
 
@@ -300,7 +303,7 @@ def _check_options_are_in_time(loaded: Loaded[Side], options: Options, request: 
     """Refuse an option that the side was read without and cannot take now, or a class map that it has had."""
     if loaded.options is not None:
         check_not_mapped_twice(loaded.rows, loaded.options.joining, options.joining)
-        formats.check_read_alike(loaded.rows, request.replace(options=loaded.options.reading), request)
+        check_read_alike(loaded.rows, request.replace(options=loaded.options.reading), request)
 
 
 def _in_geometry(loaded: Loaded[Side], protocol: Protocol) -> Side:

@@ -182,7 +182,7 @@ def test_a_closed_pipe_ends_quietly():
     assert run.stderr == b""
 
 
-def test_a_bar_starts_no_thread_that_would_keep_the_readers_from_forking():
+def test_a_bar_starts_no_thread():
     code = """
 import sys, threading
 from detmap._base import progress

@@ -14,7 +14,7 @@ from support.coco_sample import DETECTIONS, TRUTH, assert_metrics, named_from_ze
 
 import detmap
 from detmap import InputError, compat
-from detmap.formats.coco import records as coco_records
+from detmap.formats.coco.gathering import Gatherer
 from detmap.formats.support import json_blocks
 
 
@@ -42,13 +42,13 @@ def test_any_number_of_other_keys(evaluate):
 
 def test_records_are_cut_into_blocks_whatever_key_they_start_with(evaluate, monkeypatch):
     lengths = []
-    parse = coco_records.RecordReader.parse
+    parse = Gatherer.__call__
 
     def measured(records, text):
         lengths.append(len(text))
         return parse(records, text)
 
-    monkeypatch.setattr(coco_records.RecordReader, "parse", measured)
+    monkeypatch.setattr(Gatherer, "__call__", measured)
     assert_metrics(evaluate(TRUTH, [{"note": "first"} | DETECTIONS[0], *DETECTIONS[1:]]))
     assert max(lengths) < 2 * json_blocks.BLOCK_BYTES
 

@@ -107,12 +107,12 @@ def test_more_ids_than_the_first_table_holds():
     assert codes.tolist() == list(range(len(ids))) * 2
 
 
-def test_vectors_may_be_empty_but_not_of_another_length():
-    records = [SimpleNamespace(point=(1.0, 2.0)), SimpleNamespace(point=())]
-    np.testing.assert_equal(gather.vectors(records, "point", width=2), [[1, 2], [np.nan, np.nan]])
-    with pytest.raises(gather.WrongLength) as raised:
-        gather.vectors([*records, SimpleNamespace(point=(3.0,))], "point", width=2)
-    assert raised.value.row == 2
+@pytest.mark.parametrize("first", [(), None, (7.0,), (7.0,) * 600])
+def test_vectors_may_be_shorter_or_longer_than_the_first(first):
+    points = [first, (1.0, 2.0), (), None, (3.0, 4.0, 5.0, 6.0)]
+    vectors = gather.vectors([SimpleNamespace(point=point) for point in points], "point")
+    assert vectors.lengths.tolist() == [len(first or ()), 2, 0, 0, 4]
+    assert vectors.numbers.tolist() == [*(first or ()), 1, 2, 3, 4, 5, 6]
 
 
 @pytest.mark.parametrize(

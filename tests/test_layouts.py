@@ -6,10 +6,11 @@ from support import codes, datasets, oracles, save, writers
 from support.datasets import HEIGHT, WIDTH
 
 import detmap
-from detmap import InputError, formats
+from detmap import InputError
 from detmap.data import Images
 from detmap.engine.align.box_fit import check_box_formats
 from detmap.engine.align.box_formats import UnclearBoxFormat, infer_box_format
+from detmap.formats import reading
 from detmap.formats.support.request import Request
 
 TRUTH, DETECTIONS = datasets.plausible(7, images=30)
@@ -38,7 +39,7 @@ TEXT_FILES = {
 def test_the_box_format_of_a_text_file(case, tmp_path):
     lines, size, checked_later, outcome = TEXT_FILES[case]
     save(tmp_path / "a.txt", "\n".join(lines))
-    rows = formats.read(str(tmp_path), Request(is_truth=False, geometry="bbox"))
+    rows = reading.read(str(tmp_path), Request(is_truth=False, geometry="bbox"))
     rows = rows.replace(images=rows.images.replace(sizes=np.full((1, 2), size, float)))
     if outcome.startswith("whether"):
         with pytest.raises(UnclearBoxFormat, match=outcome):

@@ -1,7 +1,6 @@
-"""The spreading of work over threads and processes."""
+"""The spreading of work over threads, and the count of cores."""
 
 import multiprocessing
-import os
 import sys
 import threading
 import time
@@ -9,13 +8,12 @@ from contextvars import ContextVar
 
 import numpy as np
 import pytest
-from support import datasets, python, save, writers
+from support import python, save
 
 import detmap
-from detmap._base import parallel, progress
-from detmap.formats.support import json_blocks
+from detmap._base import cores, parallel, progress
 
-linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks workers")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has fork and affinity")
 
 
 def large_sides(n_classes):
@@ -111,39 +109,6 @@ threading.Thread(target=work).start()
     assert python(code).stdout == "[1, 2]\n"
 
 
-@pytest.fixture
-def forking(monkeypatch):
-    monkeypatch.setattr(parallel, "_process_count", lambda work: 3)
-    monkeypatch.setattr(json_blocks, "BLOCK_BYTES", 500)
-
-
-@linux
-def test_forked_readers_give_the_same_rows_and_errors(tmp_path, request):
-    truth, detections = datasets.plausible(0, images=600)
-    truth_folder = writers.voc(tmp_path, truth)[0]
-    detections_file = writers.full_coco(tmp_path, truth, detections)[0]
-    alone = detmap.evaluate(truth_folder, detections_file, threads=1).to_dict()
-    request.getfixturevalue("forking")
-    assert detmap.evaluate(truth_folder, detections_file).to_dict() == alone
-    for name in ("img_0300.xml", "img_0590.xml"):
-        save(truth_folder / name, "<annotation>")
-    with pytest.raises(detmap.InputError, match="img_0300"):
-        detmap.evaluate(truth_folder, detections_file)
-
-
-@linux
-def test_work_of_a_worker_that_dies_is_done_again(forking):
-    parent = os.getpid()
-
-    def square_or_die(number):
-        if os.getpid() != parent and number >= 50:
-            os._exit(1)
-        return number * number
-
-    squares = parallel.process_map(square_or_die, range(20_000), 0)
-    assert list(squares) == [number * number for number in range(20_000)]
-
-
 def mean_ap(_):
     return detmap.evaluate(*large_sides(30)).metrics["mAP"]
 
@@ -165,3 +130,28 @@ from detmap._base import parallel
 print(parallel.core_count())
 """
     assert python(code).stdout == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000\n"}, (2,)),
+        ("0::/", {"cpu.max": "max 100000\n"}, ()),
+        ("0::/pod/job", {"pod/cpu.max": "50000 100000\n", "pod/job/cpu.max": "400000 100000\n"}, (1, 4)),
+        (
+            "4:memory:/a\n2:cpu,cpuacct:/host/a",
+            {"cpu/cpu.cfs_quota_us": "300\n", "cpu/cpu.cfs_period_us": "100\n"},
+            (3,),
+        ),
+        ("1:cpu:/", {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, ()),
+    ],
+)
+def test_quotas_are_read_from_both_versions_of_control_groups(tmp_path, membership, files, expected):
+    for name, text in files.items():
+        save(tmp_path / "groups" / name, text)
+    assert cores.quotas(str(save(tmp_path / "cgroup", membership)), str(tmp_path / "groups")) == expected
+
+
+def test_a_quota_lowers_the_count_of_cores(monkeypatch):
+    monkeypatch.setattr(cores, "quotas", lambda membership, groups: (64, 1))
+    assert parallel.core_count() == 1

@@ -1,38 +1,40 @@
-"""Spread work over the cores: kernels on threads, and parsers, which hold the GIL, on forked processes.
+"""Spread work over the cores: kernels on threads, and parsers, which hold the GIL, on worker processes.
 
-No pool outlives a call, since a process can only fork safely while it has a single thread.
+No thread or process outlives the call that a user made.
 """
 
-import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import chain, islice, pairwise
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from detmap._base import progress
 from detmap._base.arrays import Ints
+from detmap._base.cores import usable_cores
+
+if TYPE_CHECKING:
+    from detmap._base.workers import Worker
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 ROWS_A_TASK = 30_000  # less work than this does not pay for a thread
-BYTES_A_PROCESS = 3 << 20  # less parsing than this does not pay for a fork
-FORK_BYTES_A_PAGE = 40  # a fork copies the page table, and each page in use costs as much as parsing this much
-MOST_PROCESSES = 16  # the parent collects for all of them
+BYTES_A_WORKER = 12 << 20  # about as much is parsed in the time that a worker takes to start
+BYTES_A_KEPT_WORKER = 2 << 20  # less than this is not worth handing to one that runs already
+MOST_PROCESSES = 8  # the caller collects for all of them, which is about an eighth of the work
 
 _chosen_cores: ContextVar[int | None] = ContextVar("threads", default=None)
+_kept_workers: "ContextVar[list[Worker] | None]" = ContextVar("workers", default=None)
 
 
 def core_count() -> int:
-    """Return the number of cores that the caller chose, or else of those that this process may run on."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _chosen_cores.get() or allowed or 1
+    """Return the number of cores that the caller chose, or else of those that this process can use."""
+    return _chosen_cores.get() or usable_cores()
 
 
 @contextmanager
@@ -61,20 +63,18 @@ def thread_map(function: Callable[[Item], Value], items: Sequence[Item], label: 
     """
     n_threads = min(core_count(), len(items))
     with using(1):  # the cores are taken, so work that is nested in this stays on its thread
-        # Python refuses a pool to a thread that has outlived the main one.
+        # Python starts no thread for one that has outlived the main one.
         if n_threads <= 1 or not threading.main_thread().is_alive():
             return [function(item) for item in progress.track(items, label, len(items))]
-        return _map_on_pool(function, items, label, n_threads)
+        return _on_threads(function, items, label, n_threads)
 
 
-def _map_on_pool(function: Callable[[Item], Value], items: Sequence[Item], label: str, n_threads: int) -> list[Value]:
-    """Let this thread and a pool of others each take the next waiting item, until none is left or one has failed.
+def _on_threads(function: Callable[[Item], Value], items: Sequence[Item], label: str, n_threads: int) -> list[Value]:
+    """Let this thread and some others each take the next waiting item, until none is left or one has failed.
 
-    The pool's own ``map`` would leave this thread idle and make a future for each item. Items take a millisecond or
-    so, and that would add several percent to an evaluation from arrays.
+    A `ThreadPoolExecutor` would leave this thread idle, make a future for each item, and take as long to import as
+    a tenth of a small job.
     """
-    from concurrent.futures import ThreadPoolExecutor  # it loads `logging`, which a small job would feel
-
     waiting = iter(range(len(items)))
     results: dict[int, Value] = {}
     failures: dict[int, BaseException] = {}
@@ -90,10 +90,12 @@ def _map_on_pool(function: Callable[[Item], Value], items: Sequence[Item], label
         except BaseException as error:  # Ctrl-C too
             failures[index] = error
 
-    with ThreadPoolExecutor(n_threads - 1) as pool:
+    with ExitStack() as joins:
         for _ in range(n_threads - 1):
             # With the caller's context, a thread phrases its errors for the same caller.
-            pool.submit(copy_context().run, work, progress.ignore)
+            thread = threading.Thread(target=copy_context().run, args=(work, progress.ignore))
+            thread.start()
+            joins.callback(thread.join)
         work(progress.listener_for(label))
     if failures:
         raise failures[min(failures)]
@@ -126,34 +128,42 @@ def thread_stream(function: Callable[[Item], Value], items: Iterator[Item], most
 
 
 def process_map(function: Callable[[Item], Value], items: Sequence[Item], work: int) -> Generator[Value, None, None]:
-    """Yield ``map(function, items)``, shared with forked workers where that is safe and `work`, in bytes, pays.
+    """Yield ``map(function, items)``, shared with worker processes where `work`, in bytes of COCO JSON, pays for them.
 
-    Whatever a worker fails to deliver is done here instead, so errors are always raised in this process.
+    The function, the items and the results are pickled. A worker starts in a third of the time if the function's
+    module does not import NumPy. Errors are always raised in this process, in the order of the items.
     """
-    n_processes = min(_process_count(work), len(items))
-    if n_processes <= 1:
+    most_workers = max(0, min(core_count(), MOST_PROCESSES, len(items)) - 1)
+    n_worth_starting = min(most_workers, work // BYTES_A_WORKER)
+    kept = _kept_workers.get()
+    if not n_worth_starting and not (kept and most_workers and work >= BYTES_A_KEPT_WORKER):
         yield from map(function, items)
         return
-    from detmap._base.forking import ForkPool  # it only loads on Linux
+    from detmap._base.workers import Job, add_workers, end_workers  # a small job would feel these imports
 
-    pool = ForkPool(function, items)
+    job = Job(function, items)
+    workers = [] if kept is None else kept
     try:
-        pool.start(n_workers=n_processes - 1)
-        for index in range(len(items)):
-            yield pool.result(index)
+        add_workers(workers, n_worth_starting)
+        for worker in workers[:most_workers]:
+            worker.help_with(job)
+        yield from map(job.result, range(len(items)))
     finally:
-        pool.close()
+        job.stop()
+        if kept is None:
+            end_workers(workers)
 
 
-def _process_count(work: int) -> int:
-    """Return how many processes, this one included, should parse so many bytes."""
-    # Another thread could hold a lock that the child would wait on for ever, and macOS forbids forking.
-    if sys.platform != "linux" or threading.active_count() > 1 or work < 2 * BYTES_A_PROCESS:
-        return 1
+@contextmanager
+def keeping_workers() -> Iterator[None]:
+    """Let the calls of `process_map` inside share their workers, which then start only once."""
+    kept: list[Worker] = []
+    token = _kept_workers.set(kept)
     try:
-        with open("/proc/self/statm", "rb") as memory:
-            resident_pages = int(memory.read().split()[1])
-    except OSError:
-        return 1
-    worth_forking = work // (BYTES_A_PROCESS + FORK_BYTES_A_PAGE * resident_pages)
-    return max(1, min(core_count(), MOST_PROCESSES, worth_forking))
+        yield
+    finally:
+        _kept_workers.reset(token)
+        if kept:
+            from detmap._base.workers import end_workers
+
+            end_workers(kept)

@@ -71,7 +71,7 @@ def _open_bar(label: str, *, done: int, total: int) -> "tqdm":
     """Start a bar that leaves nothing behind."""
     from tqdm import tqdm
 
-    tqdm.monitor_interval = 0  # its monitor is a second thread, which would keep the readers from forking
+    tqdm.monitor_interval = 0  # its monitor is a thread that would outlive the bar
     return tqdm(
         desc=visible(label)[-MAX_BAR_LABEL:],
         total=total,

@@ -98,7 +98,7 @@ def _numbers(annotations: list[CocoDict], key: str) -> Floats:
 
 def _vectors(annotations: list[CocoDict], key: str, *, width: int) -> Floats:
     """Return (N, width) the sequences under a key."""
-    numbers, lengths = gather.flatten([annotation[key] for annotation in annotations])
-    if (lengths != width).any():
+    vectors = gather.flatten([annotation[key] for annotation in annotations])
+    if (np.asarray(vectors.lengths) != width).any():
         raise InputError(f"each {key} needs {width} numbers")
-    return numbers.reshape(-1, width)
+    return np.asarray(vectors.numbers).reshape(-1, width)

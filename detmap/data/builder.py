@@ -13,6 +13,8 @@ from detmap.data.ids import RawIds
 BatchT = TypeVar("BatchT")
 _PartT = TypeVar("_PartT")
 
+_SPARE_ROOM = 1.5  # later batches may be denser than the first
+
 
 class ColumnBuilder(Generic[BatchT]):
     """Joins batches of one type into a single batch of that type.
@@ -27,15 +29,37 @@ class ColumnBuilder(Generic[BatchT]):
 
     def __init__(self, expected_rows: int = 0) -> None:
         """Start with no batch. Knowing about how many rows will come saves moving the arrays as they grow."""
-        self._whole = _GrowingGroup(expected_rows)
+        self._room = _Room(expected_rows)
+        self._whole = _GrowingGroup(self._room)
 
-    def add(self, batch: BatchT) -> None:
-        """Append a batch."""
+    def add(self, batch: BatchT, *, share: float = 0) -> None:
+        """Append a batch. With the first, its `share` of the whole tells how much room to reserve for each array."""
+        self._room.share = share
         self._whole.add(batch)
 
     def finish(self) -> BatchT:
         """Hand over the sum of the batches. The builder cannot be used again."""
         return cast(BatchT, self._whole.finish())
+
+
+class _Room:
+    """What is known of the size of the whole.
+
+    Attributes:
+        expected_rows: about how many rows it has, or 0 if that is unknown.
+        share: about what share of it the latest batch is, or 0 if that is unknown.
+    """
+
+    def __init__(self, expected_rows: int) -> None:
+        """Start with no share known."""
+        self.expected_rows = expected_rows
+        self.share = 0.0
+
+    def capacity(self, first_part: Array) -> int:
+        """Return the rows to reserve for an array that starts with this part, or 0 to let it grow as it goes."""
+        if self.share:
+            return int(len(first_part) / self.share * _SPARE_ROOM)
+        return self.expected_rows
 
 
 class _Growing(Protocol[_PartT]):
@@ -81,6 +105,8 @@ class _ReservedArray:
 
     def add(self, part: Array) -> None:
         """Append some rows."""
+        if not len(part):  # it may not know how wide its rows would be
+            return
         end = self._n_rows + len(part)
         if end > len(self._rows):
             larger = np.empty((2 * end, *part.shape[1:]), part.dtype)
@@ -162,9 +188,9 @@ class _GrowingCount:
 class _GrowingGroup:
     """A record or a dict, whose values each grow on their own."""
 
-    def __init__(self, expected_rows: int) -> None:
+    def __init__(self, room: _Room) -> None:
         """Start with no values, which are made as their names turn up."""
-        self._expected_rows = expected_rows
+        self._room = room
         self._record_type: type[Record] | None = None
         self._values: dict[str, _Growing[Any]] = {}  # Any: each takes the type of the value that it was started for
 
@@ -179,7 +205,7 @@ class _GrowingGroup:
             if value is None:
                 continue
             if name not in self._values:
-                self._values[name] = _start_growing(value, self._expected_rows)
+                self._values[name] = _start_growing(value, self._room)
             self._values[name].add(value)
 
     def finish(self) -> object:
@@ -191,16 +217,17 @@ class _GrowingGroup:
         return self._record_type(**(dict.fromkeys(self._record_type.__struct_fields__) | values))
 
 
-def _start_growing(value: object, expected_rows: int) -> _Growing[Any]:
+def _start_growing(value: object, room: _Room) -> _Growing[Any]:
     """Choose how values of this type join."""
     if isinstance(value, np.ndarray):
-        return _ReservedArray(value, expected_rows) if expected_rows else _GrowingArray()
+        capacity = room.capacity(value)
+        return _ReservedArray(value, capacity) if capacity else _GrowingArray()
     if isinstance(value, RawIds):
-        return _GrowingIds(_start_growing(value.values, expected_rows))
+        return _GrowingIds(_start_growing(value.values, room))
     if isinstance(value, Attributes):
         return _GrowingAttributes()
     if isinstance(value, list):
         return _GrowingList()
     if isinstance(value, int):
         return _GrowingCount()
-    return _GrowingGroup(expected_rows)
+    return _GrowingGroup(room)

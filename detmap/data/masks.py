@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from detmap._base import limits
 from detmap._base.arrays import Array, Bools, Floats, Ints, offsets, spans
 from detmap._base.wrappers import gather
 from detmap._base.wrappers.masks import survey
-from detmap.data.rle import UNFIT_SIZE, are_unfit, compress, masks_from_caller
+from detmap.data.rle import UNFIT_SIZE, Rle, are_unfit, compress, masks_from_caller
 from detmap.data.shapes import BadRecord, PackedShapes, Shapes
 
 CORRUPT = "the RLE is corrupt: its counts do not fill the mask's size. Encode the mask again."
@@ -41,20 +41,25 @@ class PackedMasks(PackedShapes, frozen=True, kw_only=True):
         Raises:
             BadRecord: for a mask of an impossible size, or with an impossible polygon.
         """
-        gathered = gather.masks(masks, compress=compress)
-        unfit = are_unfit(gathered.size[:, 0], gathered.size[:, 1])
+        return cls.of_sorted(gather.masks(masks), normalized=normalized)
+
+    @classmethod
+    def of_sorted(cls, masks: gather.SortedMasks, *, normalized: bool = False) -> Self:
+        """Check masks that have been gathered, and compress the RLEs that are not yet. It raises as `pack` does."""
+        text, length = _with_all_texts(masks)
+        size = np.asarray(masks.size).reshape(-1, 2)
+        unfit = are_unfit(size[:, 0], size[:, 1])
         if unfit.any():
             raise BadRecord(int(unfit.argmax()), UNFIT_SIZE)
-        points, part_length = gather.flatten(gathered.parts)
+        points = np.asarray(masks.parts.numbers)
+        part_length = np.asarray(masks.parts.lengths)
         if (part_length % 2).any() or not _are_in_range(points):
             cause = "a polygon must be x, y pairs, with no NaN or infinity and none beyond 1e6."
-            raise BadRecord(_row_of_first_bad_polygon(gathered), cause)
-
-        text = "".join(gathered.texts).encode("ascii", "replace")
+            raise BadRecord(_row_of_first_bad_polygon(masks), cause)
         return cls(
-            polygon=gathered.polygon,
-            size=gathered.size.astype(np.int32),
-            length=gathered.length,
+            polygon=np.asarray(masks.polygon),
+            size=size.astype(np.int32),
+            length=length,
             text=np.frombuffer(text, np.uint8),
             points=points if normalized else to_single(points),
             part_length=part_length,
@@ -262,8 +267,25 @@ def _are_in_range(points: Floats | Sequence[float]) -> bool:
     return bool(np.abs(points).max(initial=0) <= limits.POLYGON_COORDINATE)
 
 
-def _row_of_first_bad_polygon(gathered: gather.SortedMasks) -> int:
+def _with_all_texts(masks: gather.SortedMasks) -> tuple[bytes, Ints]:
+    """Put the compressed text of each RLE that has none in its place. Return all text, and (N,) the lengths."""
+    length = np.array(masks.length)
+    if not masks.textless:
+        return masks.text, length
+    starts = offsets(np.where(masks.polygon, 0, length)).tolist()
+    pieces = []
+    done = 0
+    for row, rle in masks.textless.items():
+        compressed = compress(cast(Rle, rle), row).encode("ascii", "replace")
+        length[row] = len(compressed)
+        pieces += [masks.text[done : starts[row]], compressed]
+        done = starts[row]
+    return b"".join([*pieces, masks.text[done:]]), length
+
+
+def _row_of_first_bad_polygon(masks: gather.SortedMasks) -> int:
     """Find the first mask with a polygon that has an odd count of numbers, or one out of range."""
-    is_bad = [len(part) % 2 == 1 or not _are_in_range(part) for part in gathered.parts]
-    row_of_part = np.repeat(np.arange(len(gathered.length)), gathered.length * gathered.polygon)
+    parts = np.split(np.asarray(masks.parts.numbers), np.cumsum(masks.parts.lengths)[:-1])
+    is_bad = [len(part) % 2 == 1 or not _are_in_range(part) for part in parts]
+    row_of_part = np.repeat(np.arange(len(masks.length)), np.where(masks.polygon, masks.length, 0))
     return int(row_of_part[is_bad.index(True)])

@@ -76,7 +76,7 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of all files."""
-    batch = fileset.gather(lambda files: _read_files(fileset, files, request))
+    batch = fileset.gather(partial(_read_files, fileset, request=request.replace(against=None)))
     source = Source(name=fileset.path, traits=TRAITS, noun="shape", files=fileset.files)
     return drawn.files_to_columns(batch, fileset, request, source)
 

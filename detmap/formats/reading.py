@@ -125,7 +125,7 @@ def _choose_format(path: str, filesets: Iterable[FileSet], request: Request) -> 
 
 def _was_mistaken_for_coco(fileset: FileSet, input_format: Format, request: Request) -> bool:
     """Tell whether a lone JSON file was tried as COCO only because its keys might have come late, and it has none."""
-    from detmap.formats.support.json_blocks import find
+    from detmap.formats.support.json_cutting import find
 
     file = fileset.single
     if input_format.name != "coco" or request.format or file is None:

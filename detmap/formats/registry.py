@@ -91,7 +91,7 @@ FORMATS = (
     Format(name="bdd100k", module="bdd100k", kinds=("json",), sign=r'"box2d"\s*:'),
     Format(name="csv", module="table.json_rows", kinds=("json",), dialects=("json-rows",), sign=_ROWS_OF_BOXES),
     Format(name="csv", module="table.json_rows", kinds=("json",), min_files=2, sign=r"\A\s*\["),
-    Format(name="coco", module="coco", kinds=("json",), dialects=("coco-results", "lvis")),
+    Format(name="coco", module="coco.reader", kinds=("json",), dialects=("coco-results", "lvis")),
     Format(name="voc", module="voc", kinds=("xml",)),
     Format(name="cvat", module="cvat", kinds=("xml",)),
     Format(name="visdrone", module="visdrone", kinds=("text",), sign=r"\A\s*(#|([-+.\deE]+[ \t,;]+){7}[-\d])"),

@@ -34,13 +34,13 @@ class CocoValue(InMemory):
 
     def _rows(self, request: Request) -> Rows:
         """Read the JSON as a file is read."""
-        from detmap.formats import coco
+        from detmap.formats.coco import reader
 
         if request.is_truth and self.is_empty_list:
             raise OtherSide("The ground truth is an empty list, so no AP is defined. Give an entry for each image.")
         file = OpenFile(path=self.name, size=len(self._json), data=self._json)
         fileset = FileSet(path=self.name, kind="json", files=[self.name], head="", single=file)
-        return to_rows(coco.read(fileset, request), request)
+        return to_rows(reader.read(fileset, request), request)
 
     def _has_scores(self) -> bool:
         """Tell whether this is a list of results, or a data set whose first annotation has a score."""

@@ -16,7 +16,8 @@ from detmap.diagnosis.health.pictures import find_folder
 from detmap.engine.align.file_names import FileName
 from detmap.engine.align.image_sizes import picture_files
 from detmap.errors import InputError, count, quote
-from detmap.formats.support.pictures import open_picture, picture_sizes, shown_size
+from detmap.formats.support.picture_headers import open_picture, shown_size
+from detmap.formats.support.pictures import picture_sizes
 
 NO_FOLDER = "Name the image folder with --images to see the pictures."
 

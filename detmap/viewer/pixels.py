@@ -8,7 +8,7 @@ from PIL import ExifTags, Image
 
 from detmap._base.records import Record
 from detmap.formats.support.open_files import read_bytes
-from detmap.formats.support.pictures import shown_size
+from detmap.formats.support.picture_headers import shown_size
 from detmap.viewer.pictures import Pictures
 
 # A deep picture seldom fills its range. Black and white go to these percentiles, which a few hot pixels do not move.

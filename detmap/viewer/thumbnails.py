@@ -9,7 +9,7 @@ from PIL import Image
 
 from detmap._base import parallel
 from detmap._base.records import Record
-from detmap.formats.support.pictures import shown_size
+from detmap.formats.support.picture_headers import shown_size
 from detmap.viewer import pixels
 from detmap.viewer.pictures import NoPicture, Pictures
 

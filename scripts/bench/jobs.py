@@ -214,7 +214,7 @@ def read(tool: str, folder: Path, name: str) -> Timed:
     pictures = str(folder / "pictures")
     if tool == "detmap":
         import detmap
-        from detmap.formats import FORMATS
+        from detmap.formats.registry import FORMATS
 
         for known_format in FORMATS:  # like the peer's, its imports are not part of the job
             known_format.load()

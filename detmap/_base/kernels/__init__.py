@@ -1,17 +1,13 @@
 """Run the hot loops: typed Python that Cython compiles, and that also runs, slowly, as it stands.
 
 A kernel checks no bounds, so only its wrapper in `detmap._base.wrappers` calls it. This module has the constants
-that kernels share with the rest of detmap.
+that kernels share with the rest of detmap. Worker processes import it, so it does without NumPy.
 """
 
 import functools
 import warnings
 from collections.abc import Callable
 from typing import Any
-
-import numpy as np
-
-from detmap.errors import DetmapWarning
 
 WORD = 16  # the thresholds in one bit mask
 
@@ -70,14 +66,16 @@ def kernel(compiled: bool) -> Callable[[Kernel], Kernel]:
     return decorate
 
 
-def _as_view(value: object) -> object:
+def _as_view(value: Any) -> object:
     """Return an array as a memoryview, and any other value as it is."""
-    return value.data if isinstance(value, np.ndarray) else value
+    return memoryview(value) if getattr(value, "ndim", 0) else value
 
 
 @functools.cache
 def _say_slow() -> None:
     """Warn, once, that the kernels run uncompiled."""
+    from detmap.errors import DetmapWarning
+
     warnings.warn(
         "detmap was installed without its compiled kernels: results are the same, but large inputs are slow. "
         "Install a C compiler, then install detmap again.",

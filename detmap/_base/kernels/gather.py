@@ -55,26 +55,26 @@ def numbers(records: list, field: str, missing: cython.double, column: cython.do
 
 
 @kernels.kernel(COMPILED)
-def vectors(records: list, field: str, column: cython.double[:, ::1]):
-    """Copy a field of tuples into `column`, (N, width), with NaN for an empty one.
+def vectors(records: list, field: str, numbers: cython.double[::1], lengths: cython.int[::1]):
+    """Copy a field of tuples end to end into `numbers`, as far as they fit, and return how many numbers they have.
 
-    Return the first row whose tuple has another length, or -1.
+    Args:
+        lengths: (N,) gets the length of each tuple, and 0 for None.
     """
-    nan: cython.double = float("nan")
     vector: tuple
     row: cython.Py_ssize_t
     i: cython.Py_ssize_t
+    length: cython.Py_ssize_t
+    count: cython.Py_ssize_t = 0
     for row in range(len(records)):
         vector = getattr(records[row], field)
-        if not vector:
-            for i in range(column.shape[1]):
-                column[row, i] = nan
-            continue
-        if len(vector) != column.shape[1]:
-            return row
-        for i in range(column.shape[1]):
-            column[row, i] = vector[i]
-    return -1
+        length = 0 if vector is None else len(vector)
+        lengths[row] = length
+        if count + length <= len(numbers):
+            for i in range(length):
+                numbers[count + i] = vector[i]
+        count += length
+    return count
 
 
 @kernels.kernel(COMPILED)
@@ -88,16 +88,16 @@ def flatten(lists: list, column: cython.double[::1]):
 
 
 @kernels.kernel(COMPILED)
-def masks(given: list, polygon: cython.uchar[::1], size: cython.double[:, ::1], length: cython.int[::1], compress):
-    """Sort masks into RLE and polygons. Return the list of RLE texts, and that of polygons.
+def masks(given: list, polygon: cython.uchar[::1], size: cython.double[::1], length: cython.int[::1]):
+    """Sort masks. Return the list of RLE texts, that of polygons, and by row the RLEs whose counts are no string.
 
     Args:
         given: N masks, each a list of polygons or an RLE with the attributes `size` and `counts`.
         polygon: (N,) gets 1 for polygons and 0 for RLE.
-        size: (N, 2) gets each RLE's width and height.
+        size: (2 N,) gets each RLE's width and height.
         length: (N,) gets the letters of an RLE's text, or the number of a mask's polygons.
-        compress: returns the text of ``(rle, row)`` if its counts are not a string.
     """
+    textless: dict = {}
     texts: list = []
     parts: list = []
     row: cython.Py_ssize_t = 0
@@ -111,13 +111,14 @@ def masks(given: list, polygon: cython.uchar[::1], size: cython.double[:, ::1], 
                     length[row] += 1
         else:
             height, width = mask.size
-            size[row, 0] = width
-            size[row, 1] = height
+            size[2 * row] = width
+            size[2 * row + 1] = height
             text = mask.counts
             if type(text) is not str:
-                text = compress(mask, row)
+                textless[row] = mask
+                text = ""
             polygon[row] = 0
             length[row] = len(text)
             texts.append(text)
         row += 1
-    return texts, parts
+    return texts, parts, textless

@@ -1,8 +1,5 @@
 """Read the attributes of COCO annotations: those that CVAT and Datumaro nest, and every key that is not COCO's own."""
 
-from itertools import chain
-
-import msgspec
 import numpy as np
 
 from detmap._base.arrays import Array
@@ -11,29 +8,16 @@ from detmap.formats.coco.block import Block
 from detmap.formats.support.json_decoding import decode
 from detmap.formats.support.rotated import is_angle
 
-# These say which object a record is, or what its shape is.
-_OWN_KEYS = frozenset(
-    {"id", "image_id", "category_id", "iscrowd", "area"}
-    | {"bbox", "bbox_mode", "rbox", "poly", "segmentation", "keypoints", "num_keypoints"}
-)
 
-
-def read_attributes(block: Block, text: bytes) -> Attributes:
-    """Read the attributes of a block, whose JSON is decoded a second time only if it has other keys than COCO's."""
-    columns = {} if block.fields.learnt_keys <= _OWN_KEYS else _other_columns(text)
-    is_crowd = block.numbers("iscrowd", missing=0) != 0
-    return Attributes(n_rows=len(block.records), columns=columns | {"iscrowd": is_crowd.astype(int).astype(object)})
-
-
-def _other_columns(text: bytes) -> dict[str, Array]:
-    """Decode what a list of records has beside COCO's own keys. Outlines, which are most of it, are passed over."""
-    records = decode(text, list[dict[str, msgspec.Raw]])
+def read_attributes(block: Block) -> Attributes:
+    """Read the attributes of a block."""
     columns: dict[str, Array] = {}
-    keys = [key for key in dict.fromkeys(chain.from_iterable(records)) if key not in _OWN_KEYS]
-    for key in sorted(keys, key=lambda key: key == "attributes"):  # the nested ones come last
-        values = decode(msgspec.json.encode([record.get(key) for record in records]), list[object])
+    other_keys = block.gathered.other_keys
+    for key in sorted(other_keys, key=lambda key: key == "attributes"):  # the nested ones come last
+        values = decode(other_keys[key], list[object])
         _add_columns(columns, Attributes.of_records([_fields_under(key, value) for value in values]))
-    return columns
+    is_crowd = block.numbers("iscrowd") != 0
+    return Attributes(n_rows=block.n_rows, columns=columns | {"iscrowd": is_crowd.astype(int).astype(object)})
 
 
 def _fields_under(key: str, value: object) -> Fields:

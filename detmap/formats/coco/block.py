@@ -1,93 +1,93 @@
-"""Ask a block of decoded COCO records what they hold, whichever fields its type happens to have."""
-
-import re
-from operator import attrgetter
+"""Ask a block of COCO records what they hold, whichever fields they happen to have been decoded with."""
 
 import numpy as np
 
-from detmap._base.arrays import Floats
+from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
-from detmap._base.wrappers import gather
 from detmap.data import BadRecord
 from detmap.data.boxes import ROTATED
 from detmap.data.ids import RawIds
-from detmap.formats.coco.fields import CocoRecord, Fields
+from detmap.formats.coco.gathering import Gathered
 from detmap.formats.support.request import Request
 
 CORNER_NUMBERS = 8  # x and y of four corners
 
-_FILLED = re.compile(rb'\{\s*"|\[[\s\[]*[-"\d]')  # JSON for an RLE, or for lists with a number in them
-
 
 class Block(Record, frozen=True, kw_only=True):
-    """N records, the fields that they were decoded with, and what they are read for."""
+    """The gathered fields of N records, and what they are read for."""
 
-    records: list[CocoRecord]
-    fields: Fields
+    gathered: Gathered
     request: Request
+
+    @property
+    def n_rows(self) -> int:
+        """The number of records."""
+        return self.gathered.n_rows
 
     @property
     def box_format(self) -> str:
         """The format of the `bbox` values: as stated, or COCO's own."""
         return self.request.box_format or "xywh"
 
-    def records_with(self, key: str) -> list[CocoRecord]:
-        """Return the records if they have an attribute for a key, and else none."""
-        return self.records if self.fields.has(key) else []
+    def has_corners(self) -> Bools:
+        """Find (N,) the records that have the corners of a rotated box as their `poly`."""
+        return np.asarray(self.lengths("poly") == CORNER_NUMBERS)
 
-    def has_box(self, record: CocoRecord) -> bool:
-        """Tell whether a record has a `bbox`."""
-        return self.fields.is_decoded("bbox") and bool(record.bbox)
+    def has_outline(self) -> Bools:
+        """Find (N,) the records that have polygons or an RLE. Ask only of those that lack a box, or may be turned."""
+        if not self.gathered.has_outline:
+            return np.zeros(self.n_rows, np.bool_)
+        return np.array(self.gathered.has_outline)
 
-    def has_corners(self, record: CocoRecord) -> bool:
-        """Tell whether a record has the corners of a rotated box as its `poly`."""
-        return self.fields.is_decoded("poly") and len(record.poly or ()) == CORNER_NUMBERS
-
-    def has_outline(self, record: CocoRecord) -> bool:
-        """Tell whether a record has polygons or an RLE."""
-        if self.fields.is_json_text("segmentation"):
-            return _FILLED.match(record.segmentation) is not None
-        return self.fields.is_decoded("segmentation") and bool(record.segmentation)
-
-    def has_only_box(self, record: CocoRecord) -> bool:
-        """Tell whether no outline or corners say what a record's shape is."""
-        return not (self.has_outline(record) or self.has_corners(record))
-
-    def any_filled(self, key: str) -> bool:
-        """Tell whether any record has a value for a key that is not empty."""
-        values = map(attrgetter(key), self.records_with(key))
-        if self.fields.is_json_text(key):
-            return any(map(_FILLED.match, values))
-        return any(values)
+    def rows_with_only_box(self) -> list[int]:
+        """List the records for which no outline or corners say what the shape is."""
+        rows: list[int] = np.flatnonzero(~(self.has_outline() | self.has_corners())).tolist()
+        return rows
 
     def ids(self, key: str) -> RawIds:
-        """Gather (N,) a field of ids or names."""
-        values, others = gather.ids(self.records, key)
-        return RawIds(values=values, others=others)
+        """Return (N,) a field of ids or names."""
+        ids = self.gathered.ids[key]
+        return RawIds(values=np.asarray(ids.values), others=ids.others)
 
-    def numbers(self, key: str, *, missing: float = np.nan) -> Floats:
-        """Gather (N,) a field of one number."""
-        return gather.numbers(self.records, key, missing=missing)
+    def numbers(self, key: str) -> Floats:
+        """Return (N,) a field of one number."""
+        return np.asarray(self.gathered.numbers[key])
+
+    def lengths(self, key: str) -> Ints:
+        """Count (N,) the numbers that each record has in a field of several."""
+        if key not in self.gathered.vectors:
+            return np.zeros(self.n_rows, np.int32)
+        return np.asarray(self.gathered.vectors[key].lengths)
 
     def table(self, key: str, width: int) -> Floats:
-        """Gather (N, width) a field of several numbers, with NaN for a record that lacks it."""
-        if not self.fields.is_decoded(key):
-            return np.full((len(self.records), width), np.nan)
-        try:
-            return gather.vectors(self.records, key, width=width)
-        except gather.WrongLength as wrong:
-            raise self.wrong_length(wrong.row, key, width) from None
+        """Return (N, width) a field of several numbers, with NaN for a record that lacks it."""
+        lengths = self.lengths(key)
+        misfits = (lengths != width) & (lengths != 0)
+        if misfits.any():
+            raise self.wrong_length(int(misfits.argmax()), key, width)
+        return self.rows_of_width(key, width)
 
-    def rows_without(self, key: str, table: Floats) -> list[int]:
-        """Find the rows of a field's table that are NaN because the field is missing, and not because it holds NaN."""
-        rows: list[int] = np.flatnonzero(np.isnan(table[:, 0])).tolist()
-        if not self.fields.is_decoded(key):
-            return rows
-        return [row for row in rows if not getattr(self.records[row], key)]
+    def rows_of_width(self, key: str, width: int) -> Floats:
+        """Return (N, width) a field of several numbers, with NaN for a record that has not just so many."""
+        if key not in self.gathered.vectors:
+            return np.full((self.n_rows, width), np.nan)
+        numbers = np.asarray(self.gathered.vectors[key].numbers)
+        lengths = self.lengths(key)
+        fits = lengths == width
+        if fits.all():
+            return numbers.reshape(-1, width)
+        table = np.full((self.n_rows, width), np.nan)
+        table[fits] = numbers[np.repeat(fits, lengths)].reshape(-1, width)
+        return table
+
+    def rows_without(self, key: str) -> list[int]:
+        """List the records that lack a field of several numbers."""
+        rows: list[int] = np.flatnonzero(self.lengths(key) == 0).tolist()
+        return rows
 
     def wrong_length(self, row: int, key: str, width: int) -> BadRecord:
         """Make the exception for a box that does not have `width` numbers."""
-        n_given = len(getattr(self.records[row], key))
+        n_given = self.lengths(key)[row]
         if key == "poly":
             return BadRecord(row, f"its poly has {n_given} numbers, and the four corners of a rotated box are 8.")
         box_format = "corners" if width == CORNER_NUMBERS else self.box_format

@@ -11,7 +11,8 @@ from detmap.formats.coco.keypoints import divide_keypoints
 from detmap.formats.coco.records import RecordColumns, RecordReader
 from detmap.formats.coco.sections import Sections, declared_keypoints
 from detmap.formats.support import own_outputs
-from detmap.formats.support.json_blocks import ListReader, find
+from detmap.formats.support.json_blocks import ListReader
+from detmap.formats.support.json_cutting import find
 from detmap.formats.support.json_decoding import decode, malformed
 from detmap.formats.support.open_files import HEAD_BYTES, OpenFile
 from detmap.formats.support.request import USE_TRUTH_SCORE, Request

@@ -1,4 +1,4 @@
-"""Choose which fields of COCO records are decoded, and as what.
+"""Decode COCO records with a type that grows to fit them.
 
 The record type starts with the fields that the job needs, and forbids all others. Each key that then turns up joins
 it, wherever in the file that is. So no field that could change the meaning goes unseen, and a plain file pays for
@@ -6,28 +6,18 @@ none of them.
 """
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from types import GenericAlias
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from detmap._base.records import Record
-from detmap.data.boxes import numbers_in
-from detmap.formats.support.columns import ONLY_CLASS
 from detmap.formats.support.json_decoding import Fault, Problem, decode, diagnose
-from detmap.formats.support.request import Request
 
 AnyId = int | str | float
 CocoRecord = Any  # a msgspec struct whose attributes depend on the file
 
-# Keys under which a result names its class, the surest first. The vague ones are also used for other things.
-CLASS_NAME_KEYS = ("category_name", "class_name", "label_name", "categoryName", "className", "cls_name", "cat_name")
-VAGUE_CLASS_NAME_KEYS = ("category", "class", "label", "name")
-# Keys, beside `file_name`, that tell images apart.
-IMAGE_KEYS = ("filename", "image_name", "image_path", "img_path", "file_path", "video_id")
-NAME_KEYS = ("file_name", *IMAGE_KEYS, *CLASS_NAME_KEYS, *VAGUE_CLASS_NAME_KEYS)
 # Keys that may turn a box, in a unit and a direction that they do not state.
 ANGLE_KEYS = ("rotation", "angle", "theta")
 
@@ -53,154 +43,91 @@ class Attributes(msgspec.Struct, gc=False):
 AnySegmentation = list[float | list[float | list[float]]] | Rle
 
 
-class _Field(Record, frozen=True, kw_only=True):
+class Field(Record, frozen=True, kw_only=True):
     """How the value of one key is decoded.
 
     Attributes:
+        column: the kind of column that the values are gathered into. With "text", they stay JSON.
         default: the value for a record that lacks the key, unless the key is required.
     """
 
     type: object
+    column: Literal["ids", "numbers", "flags", "vectors", "masks", "rotations", "values", "text"]
     required: bool = False
     default: object = None
 
 
-_FOUR_NUMBERS = tuple[float, float, float, float]  # a tuple of known length decodes faster
+FOUR_NUMBERS = tuple[float, float, float, float]  # a tuple of known length decodes faster
 
-_ID = _Field(type=AnyId, required=True)
-_PLAIN_BOX = _Field(type=_FOUR_NUMBERS, required=True)
-_PLAIN_MASK = _Field(type=list[list[float]] | Rle, required=True)
-_LOOSE_MASK = _Field(type=AnySegmentation, required=True)
-_NUMBER = _Field(type=float | None)
-_NUMBERS = _Field(type=tuple[float, ...] | None)
-_FLAG = _Field(type=float | bool | None)
-_SCALAR = _Field(type=str | int | float | bool | None)
-_ANYTHING = _Field(type=object)
-_UNDECODED = _Field(type=msgspec.Raw, default=b"null")  # it stays JSON text, which costs next to nothing
-
-
-def _needed_fields(request: Request) -> dict[str, _Field]:
-    """List the fields that are decoded whether or not the file has them."""
-    fields = {"image_id": _ID, "category_id": _ID}
-    fields |= _shape_fields(request)
-    if not request.is_truth:
-        fields["score"] = _NUMBER if request.scores_are_optional else _Field(type=float, required=True)
-        return fields
-    fields["iscrowd"] = _FLAG
-    fields["area"] = _NUMBER
-    if request.geometry == "keypoints":
-        fields["num_keypoints"] = _NUMBER
-    if request.with_ids:
-        fields["id"] = _ID
-    return fields
+ID = Field(type=AnyId, column="ids", required=True)
+PLAIN_BOX = Field(type=FOUR_NUMBERS, column="vectors", required=True)
+PLAIN_MASK = Field(type=list[list[float]] | Rle, column="masks", required=True)
+LOOSE_MASK = Field(type=AnySegmentation, column="values", required=True)
+NUMBER = Field(type=float | None, column="numbers")
+NUMBERS = Field(type=tuple[float, ...] | None, column="vectors")
+FLAG = Field(type=float | bool | None, column="flags")
+SCALAR = Field(type=str | int | float | bool | None, column="ids")
+ANYTHING = Field(type=object, column="values")
+UNDECODED = Field(type=msgspec.Raw, column="text", default=b"null")  # it costs next to nothing
 
 
-def _shape_fields(request: Request) -> dict[str, _Field]:
-    """List the fields that hold the requested geometry, in the form that nearly every file has."""
-    if request.geometry == "segm":
-        return {"segmentation": _PLAIN_MASK}
-    if request.geometry == "keypoints":
-        keypoints = _Field(type=tuple[float, ...], required=not request.is_truth, default=())
-        return {"bbox": _NUMBERS, "keypoints": keypoints}
-    if request.geometry == "bbox" and numbers_in(request.box_format or "xywh") == 4:
-        return {"bbox": _PLAIN_BOX}
-    return {"bbox": _NUMBERS}
+class Wanted(Record, frozen=True, kw_only=True):
+    """What to take from a file's records.
 
+    Attributes:
+        needed: the fields that are decoded whether or not the file has them.
+        optional: the fields that matter if the file has them.
+        fallbacks: what a field becomes when a value does not fit its type.
+        learns_keys: whether a key that turns up gets a field.
+        forbids_other_keys: whether a key without a field is noticed, and not passed over.
+        texts: the keys whose values are wanted as JSON, where they are not decoded.
+        outlines: whether the segmentations are wanted as JSON, even beside boxes.
+        other_keys: whether the values of all keys that are not COCO's own are wanted as JSON.
+    """
 
-def _optional_fields(request: Request) -> dict[str, _Field]:
-    """List the fields that matter if the file has them."""
-    fields = {
-        "segmentation": _UNDECODED,
-        "keypoints": _UNDECODED,
-        "poly": _NUMBERS,
-        "attributes": _Field(type=Attributes | list[msgspec.Raw] | str | float | bool | None),
-        "bbox_mode": _ANYTHING,
-    }
-    fields |= dict.fromkeys(ANGLE_KEYS, _ANYTHING)
-    if request.box_format:
-        fields["rbox"] = _NUMBERS
-    if request.is_truth:
-        fields["ignore"] = _FLAG
-        fields["difficult"] = _FLAG
-    else:
-        fields["bbox"] = _Field(type=_FOUR_NUMBERS)
-        fields |= dict.fromkeys(NAME_KEYS, _SCALAR)
-    return fields
-
-
-def _fallback_fields(request: Request) -> dict[str, _Field]:
-    """List what a field becomes when a value does not fit its type. One that is not scored may hold anything."""
-    fields = dict.fromkeys(IMAGE_KEYS + VAGUE_CLASS_NAME_KEYS, _UNDECODED)
-    if request.rules.class_agnostic:
-        fields["category_id"] = _Field(type=AnyId, default=ONLY_CLASS)
-    if request.geometry != "obb":
-        fields["poly"] = _UNDECODED
-        fields["rbox"] = _UNDECODED
-    if request.geometry == "bbox":
-        fields["bbox"] = _NUMBERS
-    if request.geometry == "segm":
-        fields["segmentation"] = _LOOSE_MASK
-        fields["bbox"] = _UNDECODED
-    return fields
+    needed: dict[str, Field]
+    optional: dict[str, Field]
+    fallbacks: dict[str, Field]
+    learns_keys: bool
+    forbids_other_keys: bool
+    texts: list[str]
+    outlines: bool
+    other_keys: bool
 
 
 class Fields:
-    """Decodes blocks of records, and learns their keys as it goes. Its answers hold for the latest block.
-
-    With `literal`, only the fields that pycocotools reads are decoded, and only in the forms that it takes.
+    """Decodes blocks of records, and learns their keys as it goes.
 
     Attributes:
+        current: the fields of the latest block's records, by key.
         learnt_keys: the keys that turned up in the file, beside those that the job needs.
     """
 
-    def __init__(self, request: Request, *, literal: bool = False) -> None:
-        """Start with the fields that the request needs."""
+    def __init__(self, wanted: Wanted) -> None:
+        """Start with the fields that are needed."""
+        self.current = dict(wanted.needed)
         self.learnt_keys: set[str] = set()
-        self._current = _needed_fields(request)
-        self._optional = _optional_fields(request)
-        self._fallbacks = {} if literal else _fallback_fields(request)
-        self._learns_keys = not literal
-        self._forbids_other_keys = request.nothing_else or not literal
-        self._list_type = self._make_type()
+        self._optional = wanted.optional
+        self._fallbacks = dict(wanted.fallbacks)
+        self._learns_keys = wanted.learns_keys
+        self._forbids_other_keys = wanted.forbids_other_keys
+        self._list_type: GenericAlias | None = None  # made on first use, since such a type cannot be pickled
 
     def decode(self, text: bytes) -> list[CocoRecord]:
         """Decode a JSON list of records."""
         while True:
+            self._list_type = self._list_type or self._make_type()
             try:
                 records: list[CocoRecord] = decode(text, self._list_type)
                 return records
             except msgspec.ValidationError as error:
                 if not self._widen(diagnose(error)):
                     raise
-                self._list_type = self._make_type()
-
-    def has(self, key: str) -> bool:
-        """Tell whether the records have an attribute for a key."""
-        return key in self._current
-
-    def has_any(self, keys: Iterable[str]) -> bool:
-        """Tell whether the records have an attribute for any of some keys."""
-        return not self._current.keys().isdisjoint(keys)
-
-    def is_decoded(self, key: str) -> bool:
-        """Tell whether the records hold a key's value, or else its default."""
-        return self._current.get(key, _UNDECODED) is not _UNDECODED
-
-    def is_json_text(self, key: str) -> bool:
-        """Tell whether the records hold a key's value undecoded."""
-        return self._current.get(key) is _UNDECODED
-
-    def has_plain_boxes(self) -> bool:
-        """Tell whether every record has a `bbox` of four numbers."""
-        return self._current.get("bbox") is _PLAIN_BOX
-
-    def has_loose_masks(self) -> bool:
-        """Tell whether masks may be in forms that are not COCO's own."""
-        return self._current.get("segmentation") is _LOOSE_MASK
+                self._list_type = None
 
     def _make_type(self) -> GenericAlias:
         """Make the type of a list of records with the current fields."""
-        return _list_type(tuple(self._current.items()), forbid_other_keys=self._forbids_other_keys)
+        return _list_type(tuple(self.current.items()), forbid_other_keys=self._forbids_other_keys)
 
     def _widen(self, fault: Fault) -> bool:
         """Change the fields so that they take what they have refused. Return False if the record is at fault."""
@@ -209,17 +136,17 @@ class Fields:
             return True
         key = _faulty_key(fault)
         if key in self._fallbacks:
-            self._current[key] = self._fallbacks.pop(key)
+            self.current[key] = self._fallbacks.pop(key)
             return True
         return False
 
     def _learn(self, key: str) -> None:
         """Add a field for a new key. If it can have none, decode all that could matter, and pass over the rest."""
         self.learnt_keys.add(key)
-        if key not in self._current and _PLAIN_KEY.fullmatch(key) and len(self._current) < _MOST_KEYS:
-            self._current[key] = self._optional.get(key, _UNDECODED)
+        if key not in self.current and _PLAIN_KEY.fullmatch(key) and len(self.current) < _MOST_KEYS:
+            self.current[key] = self._optional.get(key, UNDECODED)
         else:
-            self._current = self._optional | self._current
+            self.current = self._optional | self.current
             self._forbids_other_keys = False
 
 
@@ -231,7 +158,7 @@ def _faulty_key(fault: Fault) -> str:
 
 
 @lru_cache(maxsize=128)
-def _list_type(fields: tuple[tuple[str, _Field], ...], *, forbid_other_keys: bool) -> GenericAlias:
+def _list_type(fields: tuple[tuple[str, Field], ...], *, forbid_other_keys: bool) -> GenericAlias:
     """Make the type of a list of records. They have no cycles, so the collector need not track them."""
     attributes = []
     for position, (key, field) in enumerate(fields):

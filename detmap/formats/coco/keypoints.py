@@ -4,7 +4,6 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints
 from detmap._base.records import Record
-from detmap._base.wrappers import gather
 from detmap.data import BadRecord
 from detmap.data.geometry import Keypoints
 from detmap.formats.coco.block import Block
@@ -26,14 +25,8 @@ class KeypointNumbers(Record, frozen=True, kw_only=True):
 
 def gather_keypoints(block: Block) -> KeypointNumbers:
     """Gather the `keypoints` of a block."""
-    lists = [record.keypoints for record in block.records]
-    distinct_lengths = set(map(len, lists))
-    if len(distinct_lengths) == 1 and 0 not in distinct_lengths:  # the faster way
-        width = distinct_lengths.pop()
-        table = gather.vectors(block.records, "keypoints", width=width)
-        return KeypointNumbers(numbers=table.ravel(), lengths=np.full(len(lists), width, np.int32))
-    numbers, lengths = gather.flatten(lists)
-    return KeypointNumbers(numbers=numbers, lengths=lengths)
+    numbers = np.asarray(block.gathered.vectors["keypoints"].numbers)
+    return KeypointNumbers(numbers=numbers, lengths=block.lengths("keypoints"))
 
 
 def divide_keypoints(given: KeypointNumbers, request: Request, *, declared: int | None, allow_pairs: bool) -> Keypoints:

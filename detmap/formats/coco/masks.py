@@ -1,7 +1,6 @@
 """Read the `segmentation` of COCO records: polygons in any of their spellings, or an RLE."""
 
 from itertools import chain
-from operator import attrgetter
 from typing import cast
 
 import msgspec
@@ -12,7 +11,7 @@ from detmap.data import BadRecord
 from detmap.data.boxes import to_xywh
 from detmap.data.masks import CORRUPT, PackedMasks
 from detmap.formats.coco.block import Block
-from detmap.formats.coco.fields import AnySegmentation, CocoRecord, Rle
+from detmap.formats.coco.fields import AnySegmentation, Rle
 from detmap.formats.support.json_blocks import BadValue
 from detmap.formats.support.json_decoding import decode, diagnose
 
@@ -23,21 +22,16 @@ _NOT_PAIRS = "a polygon must be x, y pairs. Write the segmentation as [[x1, y1, 
 
 def read_masks(block: Block) -> PackedMasks:
     """Pack the mask of each record."""
-    masks = list(map(attrgetter("segmentation"), block.records))
-    if block.fields.has_loose_masks():
-        masks = _all_in_coco_form(masks)
-    packed = PackedMasks.pack(masks)
-    # A list of points has the type of a list of polygons, each too short to be kept.
-    rows_without_polygons = np.flatnonzero(packed.polygon & (packed.length == 0))
-    if any(masks[row] for row in rows_without_polygons):
-        return PackedMasks.pack(_all_in_coco_form(masks))
-    return packed
+    if block.gathered.masks is not None:
+        return PackedMasks.of_sorted(block.gathered.masks)
+    segmentations = cast(list[AnySegmentation], block.gathered.values["segmentation"])
+    return PackedMasks.pack([_in_coco_form(segmentation, row) for row, segmentation in enumerate(segmentations)])
 
 
-def decode_outline(record: CocoRecord, row: int) -> Polygons | Rle:
+def decode_outline(block: Block, row: int) -> Polygons | Rle:
     """Decode a segmentation that was left as JSON, since the geometry at hand does not usually need it."""
     try:
-        segmentation = decode(bytes(record.segmentation), AnySegmentation)
+        segmentation = decode(block.gathered.texts["segmentation"][row], AnySegmentation)
     except msgspec.ValidationError as error:
         raise BadValue(row, f"its segmentation is neither polygons nor an RLE: {error}", diagnose(error)) from None
     return _in_coco_form(segmentation, row)
@@ -66,11 +60,6 @@ def _box_around_rle(rle: Rle, row: int) -> list[float]:
         raise BadRecord(row, CORRUPT)
     box: list[float] = to_xywh(survey.boxes, "xyxy")[0].tolist()
     return box
-
-
-def _all_in_coco_form(masks: list[AnySegmentation]) -> list[Polygons | Rle]:
-    """Bring each mask of a block into COCO's form."""
-    return [_in_coco_form(mask, row) for row, mask in enumerate(masks)]
 
 
 def _in_coco_form(segmentation: AnySegmentation, row: int) -> Polygons | Rle:

@@ -13,7 +13,7 @@ from detmap.data import Images
 from detmap.data.ids import Id, RawIds, canonical, encode
 from detmap.data.tables import fold, image_name
 from detmap.errors import InputError, Notice, first_few, quote
-from detmap.formats.coco.fields import CLASS_NAME_KEYS, IMAGE_KEYS, VAGUE_CLASS_NAME_KEYS
+from detmap.formats.coco.wanted import CLASS_NAME_KEYS, IMAGE_KEYS, VAGUE_CLASS_NAME_KEYS
 from detmap.formats.support.columns import Columns, clean_label
 from detmap.formats.support.request import Request
 

@@ -13,8 +13,9 @@ from detmap.data.rows import CROWD, DIFFICULT, UNLABELLED
 from detmap.errors import InputError, OtherGeometry, OtherSide
 from detmap.formats.coco.attributes import read_attributes
 from detmap.formats.coco.block import Block
-from detmap.formats.coco.fields import NAME_KEYS, Fields
+from detmap.formats.coco.gathering import Gathered, Gatherer
 from detmap.formats.coco.shapes import ShapeColumns, read_shapes
+from detmap.formats.coco.wanted import NAME_KEYS, wanted_for
 from detmap.formats.support.json_blocks import BadValue, MissingKey
 from detmap.formats.support.json_decoding import Problem, decode
 from detmap.formats.support.request import Request
@@ -59,19 +60,30 @@ def record_noun(request: Request) -> str:
 
 
 class RecordReader:
-    """Parses the blocks of one file, and joins their columns. `literal` is as for `Fields`."""
+    """Reads the blocks of one file, and joins their columns. `literal` is as for `wanted_for`.
+
+    Attributes:
+        parse: gathers the fields of a JSON list of records.
+    """
 
     def __init__(self, request: Request, *, literal: bool = False) -> None:
         """Start with no records."""
         self._request = request
-        self._fields = Fields(request, literal=literal)
+        self.parse = Gatherer(wanted_for(request, literal=literal))
         self._builder = ColumnBuilder[RecordColumns]()
         self._n_records = 0
         self._name_keys: set[str] = set()
 
-    def parse(self, text: bytes) -> RecordColumns:
-        """Turn a JSON list of records into columns. This may run in a forked helper."""
-        block = Block(records=self._fields.decode(text), fields=self._fields, request=self._request)
+    def add(self, batch: Gathered, *, share: float = 1) -> int:
+        """Append the next block, which is about that share of the file. Return the number of records so far."""
+        columns = self._columns(Block(gathered=batch, request=self._request))
+        columns = columns.replace(names=self._names_of_all_keys(columns))
+        self._builder.add(columns, share=0 if self._n_records else share)
+        self._n_records += columns.n_rows
+        return self._n_records
+
+    def _columns(self, block: Block) -> RecordColumns:
+        """Work out the columns of a block."""
         shapes = read_shapes(block)
         columns = RecordColumns(
             image=block.ids("image_id"),
@@ -83,7 +95,7 @@ class RecordReader:
             survey=shapes.survey,
         )
         if self._request.is_truth:
-            attributes = read_attributes(block, text) if self._request.with_attributes else None
+            attributes = read_attributes(block) if self._request.with_attributes else None
             return columns.replace(
                 flags=_flags(block),
                 areas=block.numbers("area"),
@@ -91,21 +103,18 @@ class RecordReader:
                 attributes=attributes,
                 survey=shapes.survey.replace(unused_scores=_some_scores(block)),
             )
-        names = {key: block.ids(key) for key in NAME_KEYS if self._fields.is_decoded(key)}
+        names = {key: block.ids(key) for key in NAME_KEYS if key in block.gathered.ids}
         return columns.replace(scores=block.numbers("score"), names=names)
 
-    def add(self, batch: RecordColumns) -> int:
-        """Append the next block's columns, and return the number of records so far."""
+    def _names_of_all_keys(self, batch: RecordColumns) -> dict[str, RawIds]:
+        """Return the names to append for a block. A key that only some blocks have is None in the others."""
         names = dict(batch.names)
-        # A key that only some blocks have is None in the others.
         for key in self._name_keys - names.keys():
             names[key] = _no_names(batch.n_rows)
         for key in names.keys() - self._name_keys:
             names[key] = RawIds.join([_no_names(self._n_records), names[key]])
             self._name_keys.add(key)
-        self._builder.add(batch.replace(names=names))
-        self._n_records += batch.n_rows
-        return self._n_records
+        return names
 
     def finish(self) -> RecordColumns:
         """Hand over the columns of the whole file. Corners and box areas stay only if every record has them."""
@@ -142,7 +151,7 @@ class RecordReader:
             return InputError(f"{fault} AP ranks detections by score, so write one.")
         if key == "category_id" and is_first:
             return InputError(f"{fault} Give every record one, or leave classes out with --class-agnostic.")
-        learnt_keys = self._fields.learnt_keys
+        learnt_keys = self.parse.fields.learnt_keys
         if key == "bbox" and "rbox" in learnt_keys and "poly" not in learnt_keys:
             statement = f"{self._request.flag('boxes')} cxcywha-radians-cw"
             return InputError(f"{fault} To read its rbox, state the layout, such as {statement} for Ultralytics'.")
@@ -156,7 +165,7 @@ class RecordReader:
         """Find another geometry that the file holds, if the missing key is that of a shape."""
         if missing_key not in _GEOMETRY_OF_KEY:
             return None
-        keys = set(self._fields.learnt_keys)
+        keys = set(self.parse.fields.learnt_keys)
         if self._request.geometry == "keypoints":
             keys.add("bbox")  # it is decoded without being looked for
         for key, geometry in _GEOMETRY_OF_KEY.items():
@@ -167,10 +176,10 @@ class RecordReader:
 
 def _flags(block: Block) -> Ints:
     """Read (N,) the flags of a block of annotations."""
-    flags = np.zeros(len(block.records), np.uint8)
+    flags = np.zeros(block.n_rows, np.uint8)
     for key, flag in _FLAG_OF_KEY.items():
-        if block.fields.has(key):
-            flags[block.numbers(key, missing=0) != 0] |= flag
+        if key in block.gathered.numbers:
+            flags[block.numbers(key) != 0] |= flag
     if block.request.geometry == "keypoints":
         flags[block.numbers("num_keypoints") == 0] |= UNLABELLED
     return flags
@@ -182,17 +191,16 @@ def _annotation_ids(block: Block) -> RawIds | None:
         return block.ids("id")
     if not block.request.with_attributes:
         return None
-    if not block.fields.is_json_text("id"):
-        return _no_names(len(block.records))
-    stated = decode(b"[" + b",".join(record.id for record in block.records) + b"]", list[object])
+    if "id" not in block.gathered.texts:
+        return _no_names(block.n_rows)
+    stated = decode(b"[" + b",".join(block.gathered.texts["id"]) + b"]", list[object])
     return from_caller([value if type(value) in (int, str) else None for value in stated], "id")
 
 
 def _some_scores(block: Block) -> list[float]:
     """Return two of the different scores that a block of annotations has, which is enough to show that they vary."""
-    if not block.fields.is_json_text("score"):
-        return []
-    return sorted(numbers_among(bytes(record.score).decode(errors="replace") for record in block.records))[:2]
+    texts = block.gathered.texts.get("score", [])
+    return sorted(numbers_among(text.decode(errors="replace") for text in texts))[:2]
 
 
 def _no_names(n_records: int) -> RawIds:

@@ -9,14 +9,10 @@ from detmap.data import BadRecord, PackedShapes
 from detmap.data.boxes import around, numbers_in, to_xywh
 from detmap.data.geometry import RotatedBoxes
 from detmap.formats.coco.block import CORNER_NUMBERS, Block
-from detmap.formats.coco.fields import ANGLE_KEYS, CocoRecord
 from detmap.formats.coco.keypoints import KeypointNumbers, gather_keypoints
 from detmap.formats.coco.masks import box_around_outline, decode_outline, read_masks
 from detmap.formats.coco.turns import cvat_degrees, refuse_angles, refuse_other_modes, turned_corners
 from detmap.formats.support.json_blocks import MissingKey
-
-# Without any of these keys, a record is its box and no more.
-_SHAPE_KEYS = ("segmentation", "keypoints", "poly", "attributes", "bbox_mode", *ANGLE_KEYS)
 
 
 class Survey(Record, frozen=True, kw_only=True):
@@ -56,25 +52,22 @@ class ShapeColumns(Record, frozen=True, kw_only=True):
 
 def read_shapes(block: Block) -> ShapeColumns:
     """Read the geometry that is asked for, and note which others there are."""
-    if block.fields.has_plain_boxes() and not block.fields.has_any(_SHAPE_KEYS):
-        return ShapeColumns(boxes=block.table("bbox", 4))
-
     degrees = cvat_degrees(block)
     columns = _read_geometry(block, degrees)
     survey = columns.survey.replace(geometries=_geometries_in(block, degrees))
-    if all(block.has_corners(record) and not block.has_box(record) for record in block.records):
-        survey = survey.replace(n_only_rotated=len(block.records))
+    if "obb" in survey.geometries and block.has_corners().all() and not block.lengths("bbox").any():
+        survey = survey.replace(n_only_rotated=block.n_rows)
     return columns.replace(survey=survey)
 
 
 def _geometries_in(block: Block, degrees: Floats) -> list[str]:
     """List the geometries, beside boxes, that any record has a shape of."""
     geometries = []
-    if block.any_filled("segmentation"):
+    if "segmentation" in block.gathered.filled:
         geometries.append("segm")
-    if block.any_filled("keypoints"):
+    if "keypoints" in block.gathered.filled:
         geometries.append("keypoints")
-    if any(map(block.has_corners, block.records_with("poly"))) or degrees.any():
+    if block.has_corners().any() or degrees.any():
         geometries.append("obb")
     return geometries
 
@@ -102,7 +95,7 @@ def _read_geometry(block: Block, degrees: Floats) -> ShapeColumns:
 
 def _box_areas(block: Block) -> Floats | None:
     """Compute (N,) the area of the box that came with each mask, if boxes are decoded."""
-    if not block.fields.is_decoded("bbox"):
+    if "bbox" not in block.gathered.vectors:
         return None
     boxes = block.table("bbox", 4)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -114,7 +107,7 @@ def _upright_boxes(block: Block, degrees: Floats) -> ShapeColumns:
     boxes = block.table("bbox", 4)
     refuse_angles(block)
     rotated_boxes = None
-    if boxless := block.rows_without("bbox", boxes):
+    if boxless := block.rows_without("bbox"):
         rotated_boxes = _fill_from_other_shapes(block, boxes, boxless)
     turned = np.flatnonzero(degrees)
     if len(turned):
@@ -127,15 +120,16 @@ def _fill_from_other_shapes(block: Block, boxes: Floats, rows: list[int]) -> Rot
     if block.box_format != "xywh":
         raise MissingKey(rows[0], "bbox")
     rotated_rows = []
+    has_corners = block.has_corners()
+    has_outline = block.has_outline()
     for row in rows:
-        record = block.records[row]
-        if block.has_corners(record):
+        if has_corners[row]:
             rotated_rows.append(row)
-        elif block.request.is_truth and block.has_outline(record):  # results that are only masks are scored as masks
-            boxes[row] = box_around_outline(decode_outline(record, row), row)
+        elif block.request.is_truth and has_outline[row]:  # results that are only masks are scored as masks
+            boxes[row] = box_around_outline(decode_outline(block, row), row)
         else:
             raise MissingKey(row, "bbox")
-    corners = np.array([block.records[row].poly for row in rotated_rows], np.float64).reshape(-1, 4, 2)
+    corners = block.rows_of_width("poly", CORNER_NUMBERS)[rotated_rows].reshape(-1, 4, 2)
     boxes[rotated_rows] = _boxes_around(corners)
     return RotatedBoxes(corners=corners)
 
@@ -152,12 +146,12 @@ def _boxes_as_stated(block: Block) -> Floats:
     """Read boxes in the stated format: from `bbox`, or else from Ultralytics' `rbox` or `poly`."""
     width = numbers_in(block.box_format)
     boxes = block.table("bbox", width)
-    boxless = block.rows_without("bbox", boxes)
+    boxless = block.rows_without("bbox")
     if not boxless:
         return boxes
     other_key = "poly" if width == CORNER_NUMBERS else "rbox"
     other_boxes = block.table(other_key, width)
-    shapeless = set(boxless).intersection(block.rows_without(other_key, other_boxes))
+    shapeless = set(boxless).intersection(block.rows_without(other_key))
     if shapeless:
         raise MissingKey(min(shapeless), "bbox")
     boxes[boxless] = other_boxes[boxless]
@@ -168,30 +162,30 @@ def _rotated_boxes(block: Block, degrees: Floats) -> ShapeColumns:
     """Read (N, 8) corners: from `poly`, else from a four-point `segmentation`, else from the `bbox`."""
     refuse_angles(block)
     corners = block.table("poly", CORNER_NUMBERS)
-    upright_boxes = np.zeros((len(block.records), 4))
+    has_outline = block.has_outline()
+    box_lengths = block.lengths("bbox")
+    box_corners = block.rows_of_width("bbox", CORNER_NUMBERS)
     upright_rows = []
-    for row in block.rows_without("poly", corners):
-        record = block.records[row]
-        if block.has_outline(record):
-            corners[row] = _quadrilateral(record, row)
-        elif not record.bbox:
+    for row in block.rows_without("poly"):
+        if has_outline[row]:
+            corners[row] = _quadrilateral(block, row)
+        elif not box_lengths[row]:
             raise MissingKey(row, "bbox")
-        elif len(record.bbox) == CORNER_NUMBERS:
-            corners[row] = record.bbox
-        elif len(record.bbox) == 4:
-            upright_boxes[row] = record.bbox
+        elif box_lengths[row] == CORNER_NUMBERS:
+            corners[row] = box_corners[row]
+        elif box_lengths[row] == 4:
             upright_rows.append(row)
         else:
             raise block.wrong_length(row, "bbox", CORNER_NUMBERS)
     if upright_rows:
-        turned = turned_corners(block, upright_boxes, degrees, np.array(upright_rows))
+        turned = turned_corners(block, block.rows_of_width("bbox", 4), degrees, np.array(upright_rows))
         corners[upright_rows] = turned.reshape(-1, CORNER_NUMBERS)
     return ShapeColumns(boxes=corners, survey=Survey(n_upright_as_rotated=len(upright_rows)))
 
 
-def _quadrilateral(record: CocoRecord, row: int) -> list[float]:
+def _quadrilateral(block: Block, row: int) -> list[float]:
     """Read the corners from a segmentation that is one polygon of four points. The first may be repeated at its end."""
-    outline = decode_outline(record, row)
+    outline = decode_outline(block, row)
     if isinstance(outline, list) and len(outline) == 1:
         corners = outline[0][:CORNER_NUMBERS]
         rest = outline[0][CORNER_NUMBERS:]

@@ -7,18 +7,18 @@ from detmap.data import BadRecord
 from detmap.data.boxes import ROTATED, to_corners
 from detmap.errors import quote
 from detmap.formats.coco.block import Block
-from detmap.formats.coco.fields import ANGLE_KEYS, Attributes
+from detmap.formats.coco.fields import ANGLE_KEYS
 
 _XYWH_MODES = (None, 1, "XYWH_ABS", "BoxMode.XYWH_ABS")  # detectron2's names for COCO's box format
 
 
 def cvat_degrees(block: Block) -> Floats:
     """Read (N,) CVAT's turn of each box. Where there is an outline, it is turned already, and so is its box."""
-    degrees = np.zeros(len(block.records))
-    for row, record in enumerate(block.records_with("attributes")):
-        attributes = record.attributes
-        if isinstance(attributes, Attributes) and attributes.rotation and block.has_only_box(record):
-            degrees[row] = _as_angle(attributes.rotation) % 180  # half a turn leaves a box as it is
+    degrees = np.zeros(block.n_rows)
+    rotations = block.gathered.values.get("attributes", [])
+    if any(rotations):
+        for row in block.rows_with_only_box():
+            degrees[row] = _as_angle(rotations[row]) % 180  # half a turn leaves a box as it is
     return degrees
 
 
@@ -42,9 +42,11 @@ def refuse_angles(block: Block) -> None:
         return
     flag = block.request.flag("boxes")
     for key in ANGLE_KEYS:
-        for row, record in enumerate(block.records_with(key)):
-            angle = getattr(record, key)
-            if _as_angle(angle) and block.has_only_box(record):
+        if key not in block.gathered.values:
+            continue
+        for row in block.rows_with_only_box():
+            angle = block.gathered.values[key][row]
+            if _as_angle(angle):
                 raise BadRecord(
                     row,
                     f"its {key} is {quote(angle)}, which may turn its box. If so, write the bbox as centre, size "
@@ -57,11 +59,11 @@ def refuse_other_modes(block: Block) -> None:
     if block.request.box_format:
         return
     flag = block.request.flag("boxes")
-    for row, record in enumerate(block.records_with("bbox_mode")):
-        if record.bbox_mode not in _XYWH_MODES:
+    for row, mode in enumerate(block.gathered.values.get("bbox_mode", [])):
+        if mode not in _XYWH_MODES:
             raise BadRecord(
                 row,
-                f"its bbox_mode is {quote(record.bbox_mode)}, but COCO's boxes are left, top, width and height. "
+                f"its bbox_mode is {quote(mode)}, but COCO's boxes are left, top, width and height. "
                 f"State {flag} xyxy if these are corners, or {flag} xywh if not.",
             )
 

@@ -20,7 +20,7 @@ FileKind = Literal["json", "xml", "yaml", "csv", "parquet", "text"]
 _CHUNK_BYTES = 1 << 20
 _MOST_FILES_IN_CHUNK = 250
 _FILES_MEASURED = 3  # the largest of the first few stands for all
-# What reading a small file costs, in bytes of COCO JSON, which is the unit that decides whether helpers are started.
+# What reading a small file costs, in bytes of COCO JSON, which is the unit that decides whether workers are started.
 _COST_OF_A_FILE = 8000
 _COST_OF_A_BYTE = 10
 
@@ -82,6 +82,7 @@ class FileSet(Record, frozen=True, kw_only=True):
 
         Args:
             parse: makes a batch of the files at some positions. With no files, it is called once with none.
+                It is pickled for the workers, as `parallel.process_map` describes.
         """
         file_size = self._typical_size()
         chunks = self._chunks(file_size)

@@ -4,7 +4,7 @@ import io
 import os
 import stat
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, Self
 
@@ -45,7 +45,7 @@ def _check_size(path: str, size: int, limit: int) -> None:
 
 
 class Descriptor:
-    """One descriptor for all reads of a file. Forked helpers share it, so that all of them see the same file."""
+    """One descriptor for all reads of a file. A worker that is sent it opens the same file, or fails."""
 
     def __init__(self, path: str, status: os.stat_result) -> None:
         """Open the file whose status has just been taken."""
@@ -54,11 +54,15 @@ class Descriptor:
         self.number = os.open(path, _READ_BINARY)
         self.close = weakref.finalize(self, os.close, self.number)
 
+    def __reduce__(self) -> tuple[Callable[[str, tuple[int, ...]], "Descriptor"], tuple[str, tuple[int, ...]]]:
+        """Pickle the path and the version, since the number means nothing to another process."""
+        return _reopen, (self.path, self.version)
+
     def read(self, start: int, end: int) -> bytes:
         """Read a stretch that the file had when it was opened."""
         if not self.close.alive:
             raise ValueError(f"{self.path} is closed")  # the number may be another file's by now
-        if hasattr(os, "pread"):  # it leaves alone the position that forked helpers share
+        if hasattr(os, "pread"):  # it leaves alone the position, which threads and streams share
             data = os.pread(self.number, end - start, start)
         else:
             os.lseek(self.number, start, os.SEEK_SET)
@@ -73,6 +77,14 @@ class Descriptor:
             raise changed_error(self.path) from None
 
 
+def _reopen(path: str, version: tuple[int, ...]) -> Descriptor:
+    """Open a file that another process has open. The path may lead elsewhere by now, or here, as /dev/stdin does."""
+    status = os.stat(path)
+    if version_of(status) != version:
+        raise changed_error(path)
+    return Descriptor(path, status)
+
+
 def version_of(status: os.stat_result) -> tuple[int, ...]:
     """Collect what a write or a replacement changes. A copy can keep the modification time, but not the ctime."""
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -85,7 +97,7 @@ class OpenFile(Record, frozen=True, kw_only=True):
         size: its length in bytes.
         data: the bytes that are in memory: all those of a pipe, and of a file those of a `window`.
         offset: where in the file `data` starts.
-        descriptor: where the other bytes come from. None if `data` holds them all.
+        descriptor: where the other bytes come from. None if `data` holds them all, or is an `excerpt`.
         was_packed: whether the bytes were unpacked from an archive.
     """
 
@@ -133,8 +145,10 @@ class OpenFile(Record, frozen=True, kw_only=True):
         end = min(end, self.size)
         _check_size(self.path, end - start, limits.PIECE_BYTES)
         is_in_memory = self.offset <= start and end <= self.offset + len(self.data)
-        if self.descriptor is None or is_in_memory or start >= end:
+        if is_in_memory or start >= end:
             return memoryview(self.data)[start - self.offset : end - self.offset]
+        if self.descriptor is None:
+            raise LookupError(f"bytes {start} to {end} lie outside this excerpt of {self.path}")
         return memoryview(self.descriptor.read(start, end))
 
     def read(self, start: int, end: int) -> bytes:
@@ -147,6 +161,12 @@ class OpenFile(Record, frozen=True, kw_only=True):
     def window(self, start: int, end: int) -> Self:
         """Return the same file with a stretch of it in memory, so that many small looks cost one read."""
         if self.data:
+            return self
+        return self.replace(data=self.read(start, end), offset=start)
+
+    def excerpt(self, start: int, end: int) -> Self:
+        """Return the file in a form that is cheap to pickle, and from which at least this stretch can be read."""
+        if self.descriptor:
             return self
         return self.replace(data=self.read(start, end), offset=start)
 
