@@ -1,11 +1,12 @@
 """The benchmark's data sets, with the sizes of the public ones. Each is made on first use, and kept."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench import other_formats, synthetic, variants
+from bench import extras, synthetic, variants
+from bench.source import Source
 from bench.synthetic import JsonObject, Size
 
 
@@ -16,13 +17,11 @@ class Recipe:
     Attributes:
         variant: changes the plain boxes before they are written.
         indent: of the JSON files.
-        in_all_formats: whether the boxes are also written in every other format.
     """
 
     size: Size
     variant: Callable[[JsonObject, list[JsonObject]], None] | None = None
     indent: int | None = None
-    in_all_formats: bool = False
 
 
 COCO = Size()
@@ -69,28 +68,33 @@ RECIPES = {
     "keypoints": Recipe(size=PEOPLE, variant=variants.keypoints),
     "rotated": Recipe(size=AERIAL, variant=variants.rotated),
     "lvis": Recipe(size=LVIS, variant=variants.lvis),
-    "formats-5000": Recipe(size=FEW_BOXES, in_all_formats=True),
-    "formats-50000": Recipe(size=replace(FEW_BOXES, images=50_000), in_all_formats=True),
+    "formats-5000": Recipe(size=FEW_BOXES),
+    "formats-50000": Recipe(size=replace(FEW_BOXES, images=50_000)),
 }
 
 
-def ensure(name: str, root: Path) -> Path:
-    """Return the folder of a data set, which holds ``gt.json`` and ``dt.json``. Make it if it is not complete."""
+def ensure(name: str, root: Path, needs: Iterable[str]) -> None:
+    """Make what is missing of a data set's folder: ``gt.json``, ``dt.json``, and those of `extras` that rows need.
+
+    A hidden marker follows each, so that what a run left half written is made again.
+    """
     folder = root / name
-    marker = folder / "done"
-    if not marker.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        write(RECIPES[name], folder)
-        marker.touch()
-    return folder
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".done").exists():
+        _write(RECIPES[name], folder)
+        (folder / ".done").touch()
+    source = Source(folder)
+    for extra in needs:
+        marker = folder / f".{extra}.done"
+        if extra in extras.WRITERS and not marker.exists():
+            extras.WRITERS[extra](folder / extra, source)
+            marker.touch()
 
 
-def write(recipe: Recipe, folder: Path) -> None:
+def _write(recipe: Recipe, folder: Path) -> None:
     """Make a data set in a folder."""
     truth, results = synthetic.make(recipe.size)
     if recipe.variant:
         recipe.variant(truth, results)
     (folder / "gt.json").write_text(json.dumps(truth, indent=recipe.indent))
     (folder / "dt.json").write_text(json.dumps(results, indent=recipe.indent))
-    if recipe.in_all_formats:
-        other_formats.write_all(folder, truth, results)

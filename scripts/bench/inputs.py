@@ -9,6 +9,7 @@ import numpy as np
 JsonObject = dict[str, Any]
 Columns = dict[str, np.ndarray]
 
+TABLE_FILE = "dt.npy"  # it loads much faster than the JSON of the same detections
 _TARGET_KEYS = {"boxes": "bbox", "labels": "category_id", "area": "area", "iscrowd": "iscrowd"}
 
 
@@ -27,15 +28,15 @@ def truth_records(folder: Path) -> JsonObject:
     return json.loads(Path(truth_path(folder)).read_text())
 
 
-def detection_records(folder: Path) -> list[JsonObject]:
-    """Read the detections as plain values."""
-    return json.loads(Path(detections_path(folder)).read_text())
-
-
 def detection_table(folder: Path) -> np.ndarray:
-    """Read the detections as ``loadRes`` takes an array: (N, 7) image, x, y, width, height, score and class."""
-    records = detection_records(folder)
-    return np.array([[row["image_id"], *row["bbox"], row["score"], row["category_id"]] for row in records])
+    """Load the detections as ``loadRes`` takes an array: (N, 7) image, x, y, width, height, score and class."""
+    return np.load(folder / TABLE_FILE)
+
+
+def moved(table: np.ndarray, *, seed: int) -> np.ndarray:
+    """Make another model of a `detection_table`, by moving its boxes about a pixel."""
+    deviations = [0, 1, 1, 0, 0, 0, 0]
+    return table + np.random.default_rng(seed).normal(0, deviations, table.shape)
 
 
 def prediction_of(table: np.ndarray) -> Columns:

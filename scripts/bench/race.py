@@ -4,15 +4,23 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench import process_tree
 from bench.rows import Row
 
-SCRIPTS = Path(__file__).parents[1]
-SLOW_SECONDS = 20  # a job that takes longer runs once
-ERROR_CHARACTERS = 150  # of a failed tool's last line
+SCRIPTS = Path(__file__).resolve().parents[1]
+ERROR_CHARACTERS = 200  # of a failed tool's last line
+# These keep the whole table to about a quarter of an hour. The table marks each time that is of a single run.
+SLOW_PEER_SECONDS = 5  # a peer whose process takes longer runs once
+OUT_OF_THE_RACE = 1.5  # so does one that takes this many times as long as another peer
+
+
+class JobFailed(Exception):
+    """A tool's process ended with an error."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +29,11 @@ class Timing:
 
     tool: str
     seconds: float
+    process_seconds: float
     peak_megabytes: float
+    written_megabytes: float
     value: float | None
+    n_runs: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,44 +56,70 @@ class Race:
 
 
 def run(row: Row, folder: Path, n_runs: int) -> Race:
-    """Race a row's tools on the data in a folder."""
-    timings: dict[str, list[Timing]] = {tool: [] for tool in (row.ours, *row.peers)}
-    for _ in range(n_runs):
-        for tool, earlier in list(timings.items()):
-            if earlier and earlier[0].seconds >= SLOW_SECONDS:
-                continue
-            timing = _run_once(row, tool, folder)
-            if timing is None:
-                del timings[tool]
-            else:
-                earlier.append(timing)
-    if row.ours not in timings:
-        raise SystemExit(1)
-    ours = _median(timings.pop(row.ours))
-    return Race(row=row, ours=ours, peers=[_median(own) for own in timings.values()])
+    """Race a row's tools on the data in a folder. A peer that fails is reported and left out."""
+    peak_with_workers = _peak_with_workers(row, folder) if row.with_memory else 0.0
+    ours = [_run_once(row, row.ours, folder)]
+    peers: list[list[Timing]] = []
+    for tool in row.peers:
+        try:
+            peers.append([_run_once(row, tool, folder)])
+        except JobFailed as failure:
+            print(failure, file=sys.stderr)
+
+    for _ in range(n_runs - 1):
+        for timings in [ours, *_worth_repeating(peers)]:
+            timings.append(_run_once(row, timings[0].tool, folder))
+    median = _median(ours)
+    median = replace(median, peak_megabytes=max(median.peak_megabytes, peak_with_workers))
+    return Race(row=row, ours=median, peers=[_median(timings) for timings in peers])
 
 
-def _run_once(row: Row, tool: str, folder: Path) -> Timing | None:
-    """Time one tool in a fresh process. If it fails, say why and return None."""
-    code = f"from bench import stopwatch; stopwatch.run({row.job!r}, {tool!r}, {str(folder)!r}, {row.options!r})"
-    start = time.perf_counter()
-    child = subprocess.run([sys.executable, "-c", code], cwd=SCRIPTS, capture_output=True, text=True)
-    process_seconds = time.perf_counter() - start
+def _worth_repeating(peers: list[list[Timing]]) -> list[list[Timing]]:
+    """Choose, by their first runs, the peers that are quick and may be the fastest."""
+    least_seconds = min((timings[0].seconds for timings in peers), default=0.0)
+    return [
+        timings
+        for timings in peers
+        if timings[0].process_seconds < SLOW_PEER_SECONDS and timings[0].seconds < OUT_OF_THE_RACE * least_seconds
+    ]
+
+
+def _command(row: Row, tool: str, folder: Path) -> list[str]:
+    """Make the command that times one tool."""
+    arguments = (row.job, tool, str(folder), row.options, row.idle_thread)
+    code = f"import sys; sys.path.append({str(SCRIPTS)!r}); from bench import stopwatch; stopwatch.run{arguments!r}"
+    return [sys.executable, "-c", code]
+
+
+def _run_once(row: Row, tool: str, folder: Path) -> Timing:
+    """Time one tool in a fresh process and an empty folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        start = time.perf_counter()
+        child = subprocess.run(_command(row, tool, folder), cwd=scratch, capture_output=True, text=True)
+        process_seconds = time.perf_counter() - start
+        n_bytes = sum(path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file())
     if child.returncode:
         cause = child.stderr.strip().rpartition("\n")[2]
-        print(f"{row.name}: {tool} failed: {cause[:ERROR_CHARACTERS]}", file=sys.stderr)
-        return None
+        raise JobFailed(f"{row.name}: {tool} failed: {cause[:ERROR_CHARACTERS]}")
     figures = json.loads(child.stdout.splitlines()[-1])
     if row.whole_process:
         figures["seconds"] = process_seconds
-    return Timing(tool=tool, **figures)
+    return Timing(tool=tool, process_seconds=process_seconds, written_megabytes=n_bytes / 1e6, **figures)
+
+
+def _peak_with_workers(row: Row, folder: Path) -> float:
+    """Watch our memory in a run of its own, since watching slows the job. The peers start no other process."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = _command(row, row.ours, folder)
+        with subprocess.Popen(command, cwd=scratch, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+            return process_tree.peak_megabytes(child)
 
 
 def _median(timings: list[Timing]) -> Timing:
     """Reduce one tool's runs to their median."""
-    return Timing(
-        tool=timings[0].tool,
+    return replace(
+        timings[0],
         seconds=statistics.median(timing.seconds for timing in timings),
         peak_megabytes=statistics.median(timing.peak_megabytes for timing in timings),
-        value=timings[0].value,
+        n_runs=len(timings),
     )

@@ -1,18 +1,23 @@
 """Time one job in a process of its own. It imports no more than the job needs, since some rows time all of it."""
 
 import contextlib
+import importlib
 import io
 import json
 import time
 from pathlib import Path
 
-from bench import jobs
 
-
-def run(job: str, tool: str, folder: str, options: dict[str, object]) -> None:
+def run(job: str, tool: str, folder: str, options: dict[str, object], idle_thread: bool) -> None:
     """Time one of `jobs`, and print its seconds, peak megabytes and value as a last line of JSON."""
+    if idle_thread:
+        import threading
+
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+    module, _, function = job.partition(".")
+    prepare = getattr(importlib.import_module(f"bench.jobs.{module}"), function)
     with contextlib.redirect_stdout(io.StringIO()):
-        timed = getattr(jobs, job)(tool, Path(folder), **options)
+        timed = prepare(tool, Path(folder), **options)
         start = time.perf_counter()
         value = timed()
         seconds = time.perf_counter() - start
