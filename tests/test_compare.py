@@ -143,7 +143,7 @@ def test_verdicts(value, low, high, p, alike, expected):
 
 
 def test_equal_models_are_seldom_called_different_and_a_worse_one_is_caught():
-    """This is a short run of scripts/simulate_verdicts.py, whose long run docs/compare.md reports."""
+    """This is a short run of scripts/simulate_verdicts.py, whose long run docs/metrics.md reports."""
     script = runpy.run_path(str(ROOT / "scripts" / "simulate_verdicts.py"))
     simulation = script["Simulation"](class_shares=script["EVEN"], n_images=80, resamples=100)
     rates = simulation.equal_models(trials=100)

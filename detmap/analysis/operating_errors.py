@@ -1,4 +1,4 @@
-"""The kind of each false positive and false negative at the operating point. docs/explain.md states the rules.
+"""The kind of each false positive and false negative at the operating point. docs/metrics.md states the rules.
 
 They look at one image at a time. A detection below the score threshold only tells `low_score` from `missed`.
 The surroundings of a false positive do not depend on the threshold, which only `settle` applies. The viewer's ledger.js

@@ -217,7 +217,7 @@ class ClassGroupRow(Metrics):
 
 
 class Agreement(TypedDict):
-    """How a model's detections compare with the original's confident ones. docs/agreement.md describes each figure."""
+    """How a model's detections compare with the original's confident ones. docs/metrics.md describes each figure."""
 
     pairs: int
     mean_iou: float | None

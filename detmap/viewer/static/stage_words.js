@@ -1,4 +1,4 @@
-// Say in plain words what became of each object and detection of an image. docs/explain.md states the rules.
+// Say in plain words what became of each object and detection of an image. docs/metrics.md states the rules.
 
 import { page, pictureUrl } from "./source.js";
 
