@@ -1,94 +1,175 @@
-"""Install detmap into a fresh environment, and run the main job and the report from outside the checkout.
+"""Install detmap into a fresh environment, and run its main jobs from outside the checkout.
 
-    python scripts/check_install.py WHAT [REQUIREMENT ...]
-    python scripts/check_install.py --installed
+    python scripts/check_install.py WHAT [REQUIREMENT ...] [--no-compiler]
+    python scripts/check_install.py --installed [--no-compiler]
 
-WHAT is anything that pip takes: a wheel, a source archive or a git URL.
+WHAT is anything that pip takes: a wheel, a source archive or a git URL. The environment has the Python that runs this
+script. With --no-compiler the build finds no C compiler, and the kernels must run uncompiled.
 """
 
-import json
-import subprocess
-import sys
-import tempfile
-import venv
-from pathlib import Path
-
-SAMPLES = Path(__file__).resolve().parents[1] / "data_samples"
-TRUTH = SAMPLES / "truth.json"
-DETECTIONS = SAMPLES / "model_a.json"
-SAME_SCORE = 1e-12
-
-# The environment under test runs these two.
-CHECK_PACKAGE = """
+import argparse
+import contextlib
 import importlib
 import importlib.resources
-import platform
-
-import numpy
-
-package = importlib.resources.files("detmap")
-assert (package / "py.typed").is_file()
-sources = [path.name for path in (package / "_base" / "kernels").iterdir() if path.name.endswith(".py")]
-modules = [importlib.import_module(f"detmap._base.kernels.{name[:-3]}") for name in sources if name != "__init__.py"]
-compiled = {module.__name__: module.COMPILED for module in modules if hasattr(module, "COMPILED")}
-assert compiled and all(compiled.values()), compiled
-print(f"Python {platform.python_version()} with NumPy {numpy.__version__}")
-"""
-ASK_PYCOCOTOOLS = """
-import contextlib
 import io
+import json
+import os
+import pkgutil
+import platform
+import subprocess
 import sys
+import sysconfig
+import tempfile
+import threading
+import urllib.request
+import venv
+from pathlib import Path
+from unittest import mock
 
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
-
-with contextlib.redirect_stdout(io.StringIO()):
-    truth = COCO(sys.argv[1])
-    run = COCOeval(truth, truth.loadRes(sys.argv[2]), "bbox")
-    run.evaluate()
-    run.accumulate()
-    run.summarize()
-print(float(run.stats[0]))
-"""
-
-
-def install(requirements: list[str], folder: Path) -> Path:
-    """Make an environment that holds the requirements, and return its interpreter."""
-    venv.create(folder, with_pip=True)
-    programs = "Scripts" if sys.platform == "win32" else "bin"
-    python = folder / programs / "python"
-    subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
-    return python
+CHECKOUT = Path(__file__).resolve().parents[1]
+SAMPLES = CHECKOUT / "data_samples"
+TRUTH = SAMPLES / "truth.json"
+DETECTIONS = SAMPLES / "model_a.json"
+IMAGES = SAMPLES / "images"
+SAME_SCORE = 1e-12
+LARGE_BYTES = 60 << 20  # enough to start a worker, and to leave it work once it has started
+ANSWER_SECONDS = 60
 
 
-def check(python: Path, folder: Path) -> None:
-    """Check that the kernels are compiled, that mAP is pycocotools' own, and that the report holds pictures."""
+def install_and_check(requirements: list[str], *, no_compiler: bool) -> None:
+    """Make an environment that holds the requirements, and run this script's checks in it."""
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    flags = ["--installed"]
+    if no_compiler:
+        variables["CC"] = "no-such-compiler"
+        flags.append("--no-compiler")
+    with tempfile.TemporaryDirectory() as folder:
+        venv.create(folder, with_pip=True, symlinks=sys.platform != "win32")
+        python = Path(folder, "Scripts" if sys.platform == "win32" else "bin", "python")
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], env=variables, check=True)
+        subprocess.run([python, __file__, *flags], env=variables, check=True)
 
-    def output_of(*arguments: str | Path) -> str:
-        """Run the interpreter in the folder, and return what it prints."""
-        finished = subprocess.run([python, *arguments], cwd=folder, check=True, stdout=subprocess.PIPE)
-        return finished.stdout.decode().strip()
 
-    versions = output_of("-c", CHECK_PACKAGE)
-    expected = float(output_of("-c", ASK_PYCOCOTOOLS, TRUTH, DETECTIONS))
-    options = ["--json", "-", "--report", "report.html", "--plots", "plots", "--interval"]
-    result = output_of("-m", "detmap", "evaluate", TRUTH, DETECTIONS, "--images", SAMPLES / "images", *options)
-    score = json.loads(result)["metrics"]["mAP"]
-    assert abs(score - expected) < SAME_SCORE, f"mAP is {score}, and pycocotools gives {expected}"
-    assert "data:image/jpeg" in (folder / "report.html").read_text("utf-8")
-    print(f"compiled, and as pycocotools: mAP {score:.6f} on {versions}")
+def check_installed(*, compiled: bool) -> None:
+    """Run every check on this interpreter's detmap, in a folder that is removed afterwards."""
+    import numpy
+
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        check_package(compiled=compiled)
+        check_evaluate()
+        check_workers()
+        check_convert()
+        check_browse()
+    kernels = "compiled" if compiled else "uncompiled"
+    print(f"All checks hold: kernels {kernels}, Python {platform.python_version()}, NumPy {numpy.__version__}.")
+
+
+def check_package(*, compiled: bool) -> None:
+    """Check that the package is not the checkout's, has its types, and that all kernels are compiled or none is."""
+    from detmap._base import kernels
+
+    package = importlib.resources.files("detmap")
+    assert Path(str(package)).resolve() != CHECKOUT / "detmap", "this is the checkout, not an install"
+    assert (package / "py.typed").is_file()
+    names = [found.name for found in pkgutil.iter_modules(kernels.__path__, prefix=f"{kernels.__name__}.")]
+    modules = [importlib.import_module(name) for name in names]
+    is_compiled = {module.__name__: module.COMPILED for module in modules if "COMPILED" in vars(module)}
+    assert set(is_compiled.values()) == {compiled}, is_compiled
+
+
+def check_evaluate() -> None:
+    """Check that the command's mAP is pycocotools' own, and that its report holds pictures."""
+    outputs = ["--json", "-", "--report", "report.html", "--plots", "plots"]
+    result = output_of("evaluate", TRUTH, DETECTIONS, "--images", IMAGES, "--interval", "--resamples", "20", *outputs)
+    check_score(json.loads(result)["metrics"]["mAP"], DETECTIONS)
+    assert "data:image/jpeg" in Path("report.html").read_text("utf-8")
+
+
+def check_workers() -> None:
+    """Score a large file, and check that a worker parsed some of it. One that failed would cost only time."""
+    import detmap
+    from detmap._base.workers import Job
+
+    records = json.loads(DETECTIONS.read_text("utf-8"))
+    large = Path("large.json")
+    large.write_text(json.dumps(records * (LARGE_BYTES // DETECTIONS.stat().st_size)), "utf-8")
+    from_workers: list[int] = []
+    deliver = Job.deliver
+
+    def note_and_deliver(job: Job, indices: list[int], values: dict[int, object]) -> None:
+        """Note the results that come on a worker's thread."""
+        if threading.current_thread() is not threading.main_thread():
+            from_workers.extend(values)
+        deliver(job, indices, values)
+
+    with mock.patch.object(Job, "deliver", note_and_deliver):
+        result = detmap.evaluate(TRUTH, large, threads=2, quiet=True)
+    check_score(result.metrics["mAP"], large)
+    assert from_workers, "no worker gave a result"
+
+
+def check_convert() -> None:
+    """Check that the labels give the same score as Parquet, and that VOC gets a file for each image."""
+    output_of("convert", TRUTH, "truth.parquet")
+    result = output_of("evaluate", "truth.parquet", DETECTIONS, "--json", "-")
+    check_score(json.loads(result)["metrics"]["mAP"], DETECTIONS)
+    output_of("convert", TRUTH, "voc", "--to", "voc", "--quiet")
+    assert len(list(Path("voc").rglob("*.xml"))) == len(json.loads(TRUTH.read_text("utf-8"))["images"])
+
+
+def check_browse() -> None:
+    """Check that the viewer serves its page and a picture."""
+    arguments = command("browse", TRUTH, DETECTIONS, "--images", IMAGES, "--no-open")
+    no_proxy = urllib.request.ProxyHandler({})
+    browser = urllib.request.build_opener(no_proxy, urllib.request.HTTPCookieProcessor())
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as viewer:
+        try:
+            url = viewer.stdout.readline().strip()
+            with browser.open(url, timeout=ANSWER_SECONDS) as page:
+                assert b"<script" in page.read()
+            with browser.open(url.replace("/?", "/picture/0?"), timeout=ANSWER_SECONDS) as picture:
+                assert picture.read() in [path.read_bytes() for path in IMAGES.iterdir()]
+        finally:
+            viewer.terminate()
+
+
+def check_score(score: float, detections: Path) -> None:
+    """Check an mAP against that of pycocotools."""
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = COCO(str(TRUTH))
+        run = COCOeval(truth, truth.loadRes(str(detections)), "bbox")
+        run.evaluate()
+        run.accumulate()
+        run.summarize()
+    assert abs(score - run.stats[0]) < SAME_SCORE, f"mAP is {score}, and pycocotools gives {run.stats[0]}"
+
+
+def command(*arguments: str | Path) -> list[str | Path]:
+    """Put the installed ``detmap`` program before its arguments."""
+    return [Path(sysconfig.get_path("scripts"), "detmap"), *arguments]
+
+
+def output_of(*arguments: str | Path) -> str:
+    """Run the command, and return what it prints."""
+    return subprocess.run(command(*arguments), check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
 
 def main() -> None:
-    """Check what the command line names, in a folder that is removed afterwards."""
-    requirements = sys.argv[1:]
-    if not requirements:
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as scratch:
-        python = Path(sys.executable)
-        if requirements != ["--installed"]:
-            python = install(requirements, Path(scratch, "env"))
-        check(python, Path(scratch))
+    """Check what the command line names."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("requirements", nargs="*")
+    parser.add_argument("--installed", action="store_true")
+    parser.add_argument("--no-compiler", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.installed == bool(arguments.requirements):
+        parser.error("give either something to install, or --installed")
+    if arguments.installed:
+        check_installed(compiled=not arguments.no_compiler)
+    else:
+        install_and_check(arguments.requirements, no_compiler=arguments.no_compiler)
 
 
 if __name__ == "__main__":
