@@ -17,7 +17,8 @@ except ImportError:
 COMPILED = cython.compiled
 
 SHORT_RUN = cython.declare(cython.Py_ssize_t, 16)  # an insertion sort is faster than a radix pass up to this length
-MOST_BUCKETS = cython.declare(cython.Py_ssize_t, 4096)  # their counters stay in the fastest cache
+DIGIT_BITS = cython.declare(cython.int, 11)  # at most, so that a digit's counters stay in the fastest cache
+PLACES_A_KEY = cython.declare(cython.Py_ssize_t, 32)  # with so many values of two digits for each key, few share one
 
 
 @kernels.kernel(COMPILED)
@@ -61,7 +62,7 @@ def sort_groups(
 ):
     """Sort the rows of some groups by a float each, stably.
 
-    Radix passes from the top digit leave short runs that are in order among themselves, and one insertion sort
+    Radix passes over the top digits leave short runs that are in order among themselves, and one insertion sort
     finishes them all.
 
     Args:
@@ -75,10 +76,9 @@ def sort_groups(
     keys: cython.longlong[::1] = np.empty(longest, np.int64).data
     spare_keys: cython.longlong[::1] = np.empty(longest, np.int64).data
     spare_rows: cython.int[::1] = np.empty(longest, np.int32).data
-    cursor: cython.int[::1] = np.empty(MOST_BUCKETS + 1, np.int32).data
-    pending: cython.longlong[:, ::1] = np.empty(
-        (longest // SHORT_RUN + 1, 2), np.int64
-    ).data  # a stack of long runs: start and end
+    cursor: cython.int[::1] = np.empty(1 << DIGIT_BITS, np.int32).data
+    # A stack of long runs, each with its start and end.
+    pending: cython.longlong[:, ::1] = np.empty((longest // SHORT_RUN + 1, 2), np.int64).data
     group: cython.Py_ssize_t
     i: cython.Py_ssize_t
     with cython.nogil:
@@ -87,9 +87,10 @@ def sort_groups(
             size: cython.Py_ssize_t = bounds[group + 1] - base
             for i in range(size):
                 keys[i] = _sort_key(bits[rows[base + i]], falling)
+            in_order: cython.bint = _are_in_order(keys, 0, size)
             pending[0, 0] = 0
             pending[0, 1] = size
-            n_pending: cython.Py_ssize_t = 1 if size > SHORT_RUN else 0
+            n_pending: cython.Py_ssize_t = 1 if size > SHORT_RUN and not in_order else 0
             while n_pending:
                 n_pending = _split_last_run(
                     pending=pending,
@@ -101,7 +102,8 @@ def sort_groups(
                     spare_rows=spare_rows,
                     cursor=cursor,
                 )
-            _insertion_sort(keys=keys, size=size, rows=rows, base=base)
+            if not in_order:
+                _insertion_sort(keys=keys, size=size, rows=rows, base=base)
             for i in range(1, size):
                 tied[base + i] = keys[i] == keys[i - 1]
 
@@ -123,6 +125,18 @@ def _sort_key(bits: cython.longlong, falling: cython.bint) -> cython.longlong:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
+def _are_in_order(keys: cython.longlong[::1], start: cython.Py_ssize_t, end: cython.Py_ssize_t) -> cython.bint:
+    """Tell whether a run of keys is sorted already, as a detector's scores in one image mostly are."""
+    i: cython.Py_ssize_t = start + 1
+    while i < end and keys[i - 1] <= keys[i]:
+        i += 1
+    return i >= end
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def _split_last_run(
     pending: cython.longlong[:, ::1],
     n_pending: cython.Py_ssize_t,
@@ -133,55 +147,113 @@ def _split_last_run(
     spare_rows: cython.int[::1],
     cursor: cython.int[::1],
 ) -> cython.Py_ssize_t:
-    """Take a run off the stack, sort it by the top digit in which its keys differ, and stack its long buckets.
+    """Take a run off the stack, sort it by the top two digits in which its keys differ, and stack its long buckets.
 
     Key i belongs to ``rows[base + i]``. Return the new height of the stack.
     """
     n_pending -= 1
     start: cython.Py_ssize_t = pending[n_pending, 0]
     end: cython.Py_ssize_t = pending[n_pending, 1]
+    if _are_in_order(keys, start, end):
+        return n_pending
     low: cython.longlong = keys[start]
     high: cython.longlong = low
-    in_order: cython.bint = True
     i: cython.Py_ssize_t
-    bucket: cython.Py_ssize_t
     for i in range(start + 1, end):
-        in_order &= keys[i] >= keys[i - 1]
         low = min(low, keys[i])
         high = max(high, keys[i])
-    if in_order:
-        return n_pending
 
-    # The digit is as fine as it can be with at most two buckets for each key.
-    most_buckets: cython.Py_ssize_t = min(2 * (end - start), MOST_BUCKETS)
+    digit_bits: cython.int = 1
+    while digit_bits < DIGIT_BITS and 1 << 2 * digit_bits < PLACES_A_KEY * (end - start):
+        digit_bits += 1
+    # The digits are as fine as they can be, while the two still span all keys.
     shift: cython.int = 62
-    while shift and (high >> (shift - 1)) - (low >> (shift - 1)) < most_buckets:
+    while shift and (high >> (shift - 1)) - (low >> (shift - 1)) < 1 << 2 * digit_bits:
         shift -= 1
-    lowest_digit: cython.longlong = low >> shift
-    n_buckets: cython.Py_ssize_t = (high >> shift) - lowest_digit + 1
+    _sort_by_digit(
+        start=start,
+        end=end,
+        keys=keys,
+        rows=rows,
+        base=base,
+        shift=shift,
+        lowest=low >> shift,
+        digit_shift=0,
+        digit_bits=digit_bits,
+        cursor=cursor,
+        sorted_keys=spare_keys,
+        sorted_rows=spare_rows,
+        sorted_base=0,
+    )
+    _sort_by_digit(
+        start=start,
+        end=end,
+        keys=spare_keys,
+        rows=spare_rows,
+        base=0,
+        shift=shift,
+        lowest=low >> shift,
+        digit_shift=digit_bits,
+        digit_bits=digit_bits,
+        cursor=cursor,
+        sorted_keys=keys,
+        sorted_rows=rows,
+        sorted_base=base,
+    )
 
-    for bucket in range(n_buckets + 1):
-        cursor[bucket] = 0
-    for i in range(start, end):
-        key: cython.longlong = keys[i]
-        spare_keys[i] = key
-        spare_rows[i] = rows[base + i]
-        cursor[(key >> shift) - lowest_digit + 1] += 1
-    cursor[0] = start
-    for bucket in range(n_buckets):
-        if cursor[bucket + 1] > SHORT_RUN:
-            pending[n_pending, 0] = cursor[bucket]
-            pending[n_pending, 1] = cursor[bucket] + cursor[bucket + 1]
-            n_pending += 1
-        cursor[bucket + 1] += cursor[bucket]
-    for i in range(start, end):
-        key = spare_keys[i]
-        bucket = (key >> shift) - lowest_digit
-        place: cython.Py_ssize_t = cursor[bucket]
-        cursor[bucket] = place + 1
-        keys[place] = key
-        rows[base + place] = spare_rows[i]
+    i = start
+    while i + SHORT_RUN < end:
+        bucket_end: cython.Py_ssize_t = i + SHORT_RUN
+        if keys[bucket_end] >> shift != keys[i] >> shift:
+            i += 1
+            continue
+        while bucket_end < end and keys[bucket_end] >> shift == keys[i] >> shift:
+            bucket_end += 1
+        pending[n_pending, 0] = i
+        pending[n_pending, 1] = bucket_end
+        n_pending += 1
+        i = bucket_end
     return n_pending
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _sort_by_digit(
+    start: cython.Py_ssize_t,
+    end: cython.Py_ssize_t,
+    keys: cython.longlong[::1],
+    rows: cython.int[::1],
+    base: cython.Py_ssize_t,
+    shift: cython.int,
+    lowest: cython.longlong,
+    digit_shift: cython.int,
+    digit_bits: cython.int,
+    cursor: cython.int[::1],
+    sorted_keys: cython.longlong[::1],
+    sorted_rows: cython.int[::1],
+    sorted_base: cython.Py_ssize_t,
+) -> cython.void:
+    """Copy a run of keys with their rows, sorted stably by one digit of ``(key >> shift) - lowest``."""
+    mask: cython.Py_ssize_t = (1 << digit_bits) - 1
+    digit: cython.Py_ssize_t
+    i: cython.Py_ssize_t
+    for digit in range(mask + 1):
+        cursor[digit] = 0
+    for i in range(start, end):
+        cursor[((keys[i] >> shift) - lowest) >> digit_shift & mask] += 1
+    place: cython.Py_ssize_t = start
+    for digit in range(mask + 1):
+        size: cython.int = cursor[digit]
+        cursor[digit] = place
+        place += size
+    for i in range(start, end):
+        digit = ((keys[i] >> shift) - lowest) >> digit_shift & mask
+        place = cursor[digit]
+        cursor[digit] = place + 1
+        sorted_keys[place] = keys[i]
+        sorted_rows[sorted_base + place] = rows[base + i]
 
 
 @cython.cfunc
@@ -195,6 +267,8 @@ def _insertion_sort(
     i: cython.Py_ssize_t
     for i in range(1, size):
         key: cython.longlong = keys[i]
+        if keys[i - 1] <= key:
+            continue
         row: cython.int = rows[base + i]
         place: cython.Py_ssize_t = i
         while place and keys[place - 1] > key:
