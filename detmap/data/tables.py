@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Self
 
 import msgspec
@@ -228,7 +229,7 @@ class Classes(Record, frozen=True, kw_only=True):
     @property
     def numbered(self) -> bool:
         """Whether all keys are ids."""
-        return not any(isinstance(key, str) for key in self.keys)
+        return not any(map(isinstance, self.keys, repeat(str)))
 
     @property
     def named(self) -> bool:

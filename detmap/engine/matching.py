@@ -22,6 +22,8 @@ from detmap.settings.protocols import Protocol
 Value = TypeVar("Value")
 
 HIGHEST_THRESHOLD = 1 - 1e-10  # as in pycocotools, so that rounding cannot keep equal shapes from matching at 1
+ENOUGH_TASKS = 16  # to keep the cores of most machines busy to the end
+MOST_ROWS_A_TASK = 3 * parallel.ROWS_A_TASK  # the boxes of more would leave the cache between the steps
 
 _NEVER_FP = np.int32(~0xFFFF)  # the ``~ignored_ranges`` of a detection that every area range ignores
 _IGNORED_TRAITS = {"after": kernels.SECOND_TIER, "alongside": kernels.REUSABLE}
@@ -146,7 +148,8 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
             pairs = closest_pairs(pairs, objects, aligned.protocol)
         return assigner.assign(pairs, most_detections=len(rows))
 
-    image_ranges = parallel.split(ranker.by_image.bounds + objects.by_image.bounds)
+    rows_before_image = ranker.by_image.bounds + objects.by_image.bounds
+    image_ranges = parallel.split(rows_before_image, _rows_a_task(int(rows_before_image[-1])))
     outcomes = _Outcomes.join(parallel.thread_map(match_images, image_ranges, "matching"))
     fp_ranges = ranker.ranks.contender.take(outcomes.contenders)  # which the next step writes over
     order = ranker.rank_within_classes(outcomes.contenders)
@@ -172,6 +175,11 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
         fp_ranges=fp_ranges,
         pair_pieces=outcomes.pair_pieces,
     )
+
+
+def _rows_a_task(n_rows: int) -> int:
+    """Choose how many rows are matched at a time. Each task has some Python, for which the other threads may wait."""
+    return min(max(n_rows // ENOUGH_TASKS, parallel.ROWS_A_TASK), MOST_ROWS_A_TASK)
 
 
 class _Outcomes(Record, frozen=True, kw_only=True):

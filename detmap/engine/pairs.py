@@ -74,7 +74,9 @@ def find_pairs(aligned: Aligned, objects: Objects, rows: Ints, floor: float, *, 
     overlap = geometry.overlap(aligned.truth, aligned.detections, candidates, floor)
     pairs = Pairs(detection=pair_detection, object=pair_object, overlap=overlap)
     reaches_floor = overlap >= floor
-    return pairs if reaches_floor.all() else pairs.take(np.flatnonzero(reaches_floor))
+    if reaches_floor.all():
+        return Pairs.join([pairs])  # a copy, which lets go of the space that the search did not use
+    return pairs.take(np.flatnonzero(reaches_floor))
 
 
 def boxes_of(side: Rows) -> search.Boxes:

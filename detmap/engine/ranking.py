@@ -11,6 +11,7 @@ from detmap._base.kernels import WORD
 from detmap._base.records import Record
 from detmap._base.wrappers.curves import word_count
 from detmap._base.wrappers.pairs import ClassStatus, RankRules, Ranks, rank_detections
+from detmap._base.wrappers.sorting import sort_some_groups
 from detmap.engine.align import Aligned
 from detmap.engine.objects import group_by_image
 from detmap.engine.pairs import boxes_of
@@ -105,18 +106,18 @@ class Ranker:
     """Ranks the detections within their images, a range of images at a time, and at the end within their classes.
 
     Attributes:
-        by_image: all detections by image, then falling score.
+        by_image: all detections by image, and by falling score in the images that have been ranked.
         tied_in_image: (N,) which places in `by_image` have the score of the one before.
         ranks: the columns that `rank_within_images` fills.
         inverted: whether any detection so far has a negative width or height.
     """
 
     def __init__(self, aligned: Aligned) -> None:
-        """Sort each image's detections by score."""
+        """Group the detections by image."""
         self._detections = aligned.detections
         self._rules = _rank_rules(aligned)
         self.by_image = group_by_image(aligned, self._detections)
-        self.tied_in_image = sort_within(self.by_image, self._detections.scores, falling=True)
+        self.tied_in_image = np.zeros(len(self._detections), np.bool_)
         self.ranks = Ranks.allocate(len(self._detections))
         self.inverted = False
         if self._rules.cap_scope == kernels.IN_CLASS:
@@ -131,6 +132,14 @@ class Ranker:
 
     def rank_within_images(self, images: tuple[int, int]) -> Ints:
         """Apply the cap to a range of images, and return the detections that take part, by image and falling score."""
+        sort_some_groups(
+            images,
+            rows=self.by_image.rows,
+            bounds=self.by_image.bounds,
+            values=self._detections.scores,
+            falling=True,
+            tied=self.tied_in_image,
+        )
         rows, inverted = rank_detections(
             images=images,
             detections=boxes_of(self._detections),

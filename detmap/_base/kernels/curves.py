@@ -25,6 +25,8 @@ SIGN = cython.declare(cython.int, -(2**31))  # the bit that marks a detection th
 def condense(
     first: cython.Py_ssize_t,
     last: cython.Py_ssize_t,
+    first_lane: cython.Py_ssize_t,
+    last_lane: cython.Py_ssize_t,
     bounds: cython.const[cython.longlong][::1],
     contender: cython.const[cython.int][::1],
     pinned: cython.const[cython.uchar][::1],
@@ -41,7 +43,7 @@ def condense(
     """Reduce ranked detections to steps. One that is false at every threshold is only counted, unless it is pinned.
 
     Args:
-        first, last: the range of classes.
+        first, last, first_lane, last_lane: the range of classes, and that of lanes.
         bounds, contender, tp, fp: (K + 1,), (M,), (C, L) and (C, L), the ranking.
         pinned: (M,), or empty if none is.
         word_masks: (words,) the bits that each word uses.
@@ -50,13 +52,12 @@ def condense(
         step_place, step_fp_before, step_tp, step_fp: get the steps.
     """
     n_classes: cython.Py_ssize_t = len(bounds) - 1
-    n_lanes: cython.Py_ssize_t = tp.shape[1]
     words: cython.Py_ssize_t = len(word_masks)
     has_pins: cython.bint = len(pinned) > 0
     # Of one block of the ranking: the false positives ahead of each place, and the places that may be steps.
     fp_ahead: cython.int[::1] = np.empty(BLOCK, np.int32).data
     candidates: cython.int[::1] = np.empty(BLOCK, np.int32).data
-    only_counted: cython.int[::1] = np.empty(n_lanes, np.int32).data  # in the earlier blocks
+    only_counted: cython.int[::1] = np.empty(last_lane, np.int32).data  # in the earlier blocks
     label: cython.Py_ssize_t
     lane: cython.Py_ssize_t
     i: cython.Py_ssize_t
@@ -64,7 +65,7 @@ def condense(
     is_fp: cython.int
     with cython.nogil:
         for label in range(first, last):
-            for lane in range(n_lanes):
+            for lane in range(first_lane, last_lane):
                 ends[lane * n_classes + label] = starts[lane * n_classes + label]
                 only_counted[lane] = 0
 
@@ -78,7 +79,7 @@ def condense(
                     is_pinned: cython.int = pinned[start + i] if has_pins else 0
                     n_candidates += (contender[start + i] >= 0) | is_pinned
 
-                for lane in range(n_lanes):
+                for lane in range(first_lane, last_lane):
                     area_index: cython.Py_ssize_t = lane // words
                     every: cython.int = word_masks[lane % words]
                     n_fp: cython.int = _count_plain_fp(

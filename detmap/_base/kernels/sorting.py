@@ -22,30 +22,36 @@ PLACES_A_KEY = cython.declare(cython.Py_ssize_t, 32)  # with so many values of t
 
 
 @kernels.kernel(COMPILED)
-def group_rows(
-    codes: cython.const[cython.int][::1],
-    rows: cython.const[cython.int][::1],
-    grouped: cython.int[::1],
-    bounds: cython.longlong[::1],
-):
-    """Sort rows by their codes, stably, by counting.
-
-    Args:
-        codes: (N,) the group of each entry.
-        rows: (N,) the row of each entry, or empty for 0, 1, 2, ...
-        grouped: (N,) gets the rows, group by group.
-        bounds: (groups + 1,) zeros; gets where each group starts.
-    """
-    cursor: cython.longlong[::1] = np.empty(len(bounds), np.int64).data
-    has_rows: cython.bint = len(rows) > 0
+def count_codes(codes: cython.const[cython.int][::1], counts: cython.longlong[::1]):
+    """Add to `counts` how often each code occurs, without the int64 copy that NumPy makes of the codes."""
     i: cython.Py_ssize_t
     with cython.nogil:
         for i in range(len(codes)):
-            bounds[codes[i] + 1] += 1
-        for i in range(len(bounds) - 1):
-            cursor[i] = bounds[i]
-            bounds[i + 1] += bounds[i]
-        for i in range(len(codes)):
+            counts[codes[i]] += 1
+
+
+@kernels.kernel(COMPILED)
+def group_rows(
+    first: cython.Py_ssize_t,
+    last: cython.Py_ssize_t,
+    codes: cython.const[cython.int][::1],
+    rows: cython.const[cython.int][::1],
+    cursor: cython.longlong[::1],
+    grouped: cython.int[::1],
+):
+    """Put the rows of some entries into their groups, in their order.
+
+    Args:
+        first, last: the range of entries.
+        codes: (N,) the group of each entry.
+        rows: (N,) the row of each entry, or empty for 0, 1, 2, ...
+        cursor: (groups,) where these entries start in each group. It is moved to where they end.
+        grouped: (N,) gets the rows, group by group.
+    """
+    has_rows: cython.bint = len(rows) > 0
+    i: cython.Py_ssize_t
+    with cython.nogil:
+        for i in range(first, last):
             grouped[cursor[codes[i]]] = rows[i] if has_rows else i
             cursor[codes[i]] += 1
 

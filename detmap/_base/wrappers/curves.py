@@ -1,5 +1,7 @@
 """Build precision-recall curves, and count the objects and true positives behind them."""
 
+from itertools import product
+
 import numpy as np
 
 from detmap._base import parallel
@@ -108,11 +110,13 @@ def condense(*, bounds: Ints, contender: Ints, tp: Ints, fp: Ints, n_thresholds:
     )
     masks = word_masks(n_thresholds)
 
-    def condense_classes(classes: tuple[int, int]) -> None:
-        first, last = classes
+    def condense_segments(segments: tuple[tuple[int, int], tuple[int, int]]) -> None:
+        (first, last), (first_lane, last_lane) = segments
         kernel.condense(
             first=first,
             last=last,
+            first_lane=first_lane,
+            last_lane=last_lane,
             bounds=bounds,
             contender=contender,
             pinned=pins,
@@ -127,7 +131,12 @@ def condense(*, bounds: Ints, contender: Ints, tp: Ints, fp: Ints, n_thresholds:
             step_fp=steps.fp,
         )
 
-    parallel.thread_map(condense_classes, parallel.split(bounds * n_lanes, CONDENSING_SPEED * parallel.ROWS_A_TASK))
+    rows_a_task = CONDENSING_SPEED * parallel.ROWS_A_TASK
+    class_ranges = parallel.split(bounds * n_lanes, rows_a_task)
+    lane_ranges = [(0, n_lanes)]
+    if len(class_ranges) == 1:  # a class's lanes are faster done together, but a lone class must serve all cores
+        lane_ranges = parallel.split(np.arange(n_lanes + 1) * n_ranked, rows_a_task)
+    parallel.thread_map(condense_segments, list(product(class_ranges, lane_ranges)))
     return steps
 
 

@@ -196,10 +196,8 @@ def find_pairs(
         )
         if n_pairs > limit:
             return None
-        if n_pairs == capacity:
+        if n_pairs <= capacity:
             return pair_detection[:n_pairs], pair_object[:n_pairs], overlaps[:n_pairs]
-        if n_pairs < capacity:  # a view would keep the unused space
-            return pair_detection[:n_pairs].copy(), pair_object[:n_pairs].copy(), overlaps[:n_pairs].copy()
         capacity = n_pairs
 
 

@@ -9,7 +9,7 @@ from detmap._base.arrays import Bools, Floats, Ints, offsets
 from detmap._base.records import Record
 from detmap._base.wrappers.survey import read_pairs, tally_detections
 from detmap.data import Rows
-from detmap.data.boxes import extents, to_xyxy
+from detmap.data.boxes import around, extents, to_xyxy
 from detmap.data.geometry import Keypoints
 from detmap.diagnosis.join.evidence import TINY, correlation, spread, standard_errors
 from detmap.engine.align.sample import ON_OBJECT
@@ -184,10 +184,10 @@ def boxes_of(rows: Rows, chosen: Ints) -> Floats:
     if keypoints is None or keypoints.n_points < _FEWEST_KEYPOINTS:
         return boxes
     points = keypoints.points.take(chosen, axis=0)[:, :, :2]
-    labelled = (points != 0).any(axis=2, keepdims=True)
-    top_left = np.where(labelled, points, np.inf).min(axis=1)
-    bottom_right = np.where(labelled, points, 0).max(axis=1)
-    return np.where(labelled.any(axis=1), np.hstack([top_left, bottom_right]), boxes)
+    labelled = (points[:, :, 0] != 0) | (points[:, :, 1] != 0)
+    first_labelled = points[np.arange(len(points)), labelled.argmax(axis=1)]
+    around_labelled = around(np.where(labelled[:, :, None], points, first_labelled[:, None]))
+    return np.where(labelled.any(axis=1, keepdims=True), around_labelled, boxes)
 
 
 def centres(boxes: Floats) -> Floats:
@@ -199,7 +199,7 @@ def centres(boxes: Floats) -> Floats:
 def sides(boxes: Floats) -> Floats:
     """Give the (N, 4) width, height, width and height of xyxy boxes: the side that goes with each coordinate."""
     width, height = extents(boxes, "xyxy")
-    return np.maximum(np.column_stack([width, height, width, height]), TINY)
+    return np.asarray(np.maximum(np.column_stack([width, height, width, height]), TINY))
 
 
 def score_of_rank(scores: Floats, rank: int) -> float:
