@@ -12,6 +12,9 @@ def main() -> None:
 
     # Modules never become garbage, and searching them while they load, during the run and at exit slows a short one.
     gc.disable()
+    # NumPy comes first: at the end of our chain of imports it takes up to 15 ms longer, in page faults of the stack.
+    import numpy  # noqa: F401
+
     from detmap.cli import commands
 
     gc.freeze()
