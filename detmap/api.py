@@ -57,10 +57,9 @@ def evaluate(truth: TruthLike, detections: DetectionsLike, **options: Unpack[Eva
     {'mAP': 0.5, 'mAP50': 1.0, 'mAP75': 0.0}
 
     Args:
-        truth: a file or folder of labels (COCO, VOC, YOLO, CVAT, LabelMe, KITTI, DOTA, text or CSV), or columns.
-            In memory, also a COCO dict or object, a table, or a list with an entry for each image.
-        detections: a file or folder of scored detections, or any of those values in memory. The format is told from
-            the content.
+        truth: a file, folder or archive of labels in any format that docs/formats.md lists, or a `GroundTruth`. It
+            may also be a value in memory: a COCO dict or object, a table, or a list with an entry for each image.
+        detections: a file, folder or archive of scored detections, a `Detections`, or such a value in memory.
 
     {options}
 
@@ -87,11 +86,10 @@ def compare(
 
     Args:
         truth: as for `evaluate`.
-        models: detections as for `evaluate`, by name or in a list. A `Result` or an `Evaluator` of the same ground
-            truth and settings can stand for them. So can a saved JSON result or its dict, which
-            then has differences without intervals. A list in a model's place may hold the
-            runs of one recipe, as in ``{"base": [run1, run2, run3], ...}``: it then has their means and deviations,
-            and its verdict accounts for seeds too.
+        models: two or more, by name or in a list. A model is its detections, as for `evaluate`, or a `Result` or an
+            `Evaluator` of the same ground truth and settings. A saved JSON result or its dict also works, but gives
+            no intervals. A list in a model's place holds the runs of one recipe, as in ``{"base": [run1, run2]}``.
+            That model has their means and deviations, and its verdict accounts for seeds too.
 
     {options}
 
@@ -117,6 +115,12 @@ def inspect(path: TruthLike | DetectionsLike, **options: Unpack[InspectKeywords]
         path: ground truth or detections, in any form that `evaluate` takes.
 
     {options}
+
+    Returns:
+        The JSON result, whose keys docs/inspect.md lists.
+
+    Raises:
+        InputError: for input that cannot be read.
     """
     return pipeline.inspect(path, parse_options(options, "inspect"))
 
@@ -129,6 +133,12 @@ def read_ground_truth(path: StrPath | SideValue, **options: Unpack[ReadGroundTru
         path: a file, a folder or a value in memory, as for `evaluate`. It is loaded whole, and plays no further part.
 
     {options}
+
+    Returns:
+        The `GroundTruth`, with every kind of shape that the input holds.
+
+    Raises:
+        InputError: for input that cannot be read as this side.
     """
     loaded = _load(path, parse_options(options, "read_ground_truth"), is_truth=True)
     return GroundTruth._holding(cast(Loaded[TruthRows], loaded))
@@ -142,6 +152,12 @@ def read_detections(path: StrPath | SideValue, **options: Unpack[ReadDetectionsK
         path: a file, a folder or a value in memory, as for `evaluate`. It is loaded whole, and plays no further part.
 
     {options}
+
+    Returns:
+        The `Detections`, with every kind of shape that the input holds.
+
+    Raises:
+        InputError: for input that cannot be read as this side.
     """
     loaded = _load(path, parse_options(options, "read_detections"), is_truth=False)
     return Detections._holding(cast(Loaded[DetectionRows], loaded))
