@@ -23,6 +23,7 @@ from detmap.formats.support import drawn, xml
 from detmap.formats.support.columns import Columns, clean_label
 from detmap.formats.support.drawn import DrawnBatch
 from detmap.formats.support.fileset import FileSet
+from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.request import Request
 from detmap.formats.support.scores import mentions_a_score
 from detmap.formats.support.splits import find_split, unchosen_split_notices
@@ -60,10 +61,8 @@ def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of one export, or of the subset that the options choose."""
     file = fileset.only_file(lambda head: "<annotations" in head)
     path = file.path
-    document = file.read(0, file.size)
-    split = _chosen_split(document, request.options.split, path)
-    parts = map_blocks(partial(_read_block, request, split), document, path, between="image")
-    del document
+    split = _chosen_split(file, request.options.split)
+    parts = map_blocks(partial(_read_block, request.replace(against=None), split), file, between="image")
 
     objects = ColumnBuilder[DrawnBatch]()
     for part in parts:
@@ -76,14 +75,14 @@ def read(fileset: FileSet, request: Request) -> Columns:
     return _with_declared_labels(columns, [name for part in parts for name in part.declared])
 
 
-def _chosen_split(document: bytes, wanted: str | None, path: str) -> str | None:
+def _chosen_split(file: OpenFile, wanted: str | None) -> str | None:
     """Return the subset that the user's name for a split means, unless the export states no subsets."""
     if not wanted:
         return None
-    surveys = map_blocks(_survey_subsets, document, path, between="image")
+    surveys = map_blocks(_survey_subsets, file, between="image")
     if not any(states_any for _, states_any in surveys):
         return None
-    return find_split(wanted, {subset for subsets, _ in surveys for subset in subsets}, path)
+    return find_split(wanted, {subset for subsets, _ in surveys for subset in subsets}, file.path)
 
 
 def _survey_subsets(block: Block) -> tuple[set[str], bool]:

@@ -1,6 +1,5 @@
 """Read the strokes of CVAT's shapes: all upright boxes at once, and the others one by one."""
 
-import re
 from functools import partial
 from itertools import compress
 
@@ -56,12 +55,13 @@ def _boxes(shapes: Shapes) -> Floats:
 def _stroke(node: Element, edges: Floats, degrees: float) -> Stroke:
     """Read an element that has an area. Raises one of `FAULTS` if it is malformed."""
     values = node.attrib
-    if node.tag == "box":
+    tag = node.tag
+    if tag == "box":
         left, top, right, bottom = edges.tolist()
         return strokes.rectangle(left, top, right, bottom, degrees)
-    if node.tag == "polygon":
-        return Stroke(kind="outline", outline=[float(value) for value in re.split("[,;]", values["points"])])
-    if node.tag == "ellipse":
+    if tag == "polygon":
+        return Stroke(kind="outline", outline=list(map(float, values["points"].replace(";", ",").split(","))))
+    if tag == "ellipse":
         return strokes.ellipse(
             x=float(values["cx"]),
             y=float(values["cy"]),
@@ -69,7 +69,7 @@ def _stroke(node: Element, edges: Floats, degrees: float) -> Stroke:
             radius_y=float(values["ry"]),
             degrees=degrees,
         )
-    if node.tag == "mask":
+    if tag == "mask":
         return _brush_mask(node)
     raise ValueError("this kind of shape is not known")
 

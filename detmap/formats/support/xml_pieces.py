@@ -7,16 +7,17 @@ parser then judges the piece. If it is malformed, the documents are parsed as th
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import TypeVar
 
 from lxml import etree
 
-from detmap._base import parallel
+from detmap._base import parallel, progress
 from detmap._base.records import Record
 from detmap.errors import InputError
 from detmap.formats.support import xml
+from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.xml import Element
 
 Value = TypeVar("Value")
@@ -24,10 +25,13 @@ Value = TypeVar("Value")
 FAULTS = (KeyError, ValueError, OverflowError)  # what reading an element's attributes can raise
 
 _BLOCK_BYTES = 1 << 17  # parsed, it takes twenty times as much
+_LAST_COUNTED_LINE = 65_535  # libxml2 gives this for an empty element further down
+# In bytes of COCO JSON. A byte takes eight times as long, but a worker that needs NumPy starts in four times as long.
+_COST_OF_A_BYTE = 2
 _UTF8_PROLOG = re.compile(
     rb"""(\xef\xbb\xbf)?(<\?xml version=(['"])1\.0\3( encoding=\3(?i:utf-8)\3)?( standalone=\3(yes|no)\3)? ?\?>)?"""
 )
-_PLAIN_HEAD = re.compile(rb"(\xef\xbb\xbf)?(<\?xml [^<>]*\?>)?\s*<(?P<root>\w+)>")  # so no type declaration
+_PLAIN_HEAD = re.compile(rb"\s*+(\xef\xbb\xbf)?(<\?xml [^<>]*\?>)?\s*<(?P<root>\w+)>")  # so no type declaration
 
 
 def parse_forest(documents: Sequence[bytes], paths: Sequence[str]) -> Element:
@@ -81,7 +85,8 @@ class Block(Record, frozen=True, kw_only=True):
 
     def place(self, node: Element) -> str:
         """Say where an element stands."""
-        return f"{self.path}: line {self.lines([node])[0]}"
+        place = f"{self.path}: line {self.lines([node])[0]}"
+        return f"{place} or later" if node.sourceline == _LAST_COUNTED_LINE else place
 
     def fault_at(self, node: Element, error: Exception) -> InputError:
         """Describe a missing attribute or a bad number in an element."""
@@ -90,47 +95,79 @@ class Block(Record, frozen=True, kw_only=True):
 
 
 class _Stretch(Record, frozen=True, kw_only=True):
-    """The bytes of a block in its document, and the number of line ends between the document's head and them."""
+    """Where a block lies in its file, and what makes it a document.
 
+    Attributes:
+        head: the file's declaration and the start tag of its root.
+        tail: the root's end tag, unless the stretch has it.
+    """
+
+    file: OpenFile
     start: int
     end: int
     line_offset: int
+    head: bytes
+    tail: bytes
 
 
 class _MalformedBlock(Exception):
     """A document was cut in the wrong place, such as a comment, or is itself malformed."""
 
 
-def map_blocks(read: Callable[[Block], Value], document: bytes, path: str, *, between: str) -> list[Value]:
-    """Read a document in one or more blocks, on threads. It is only cut between two elements with the given name."""
-    document = document.lstrip()
+def map_blocks(read: Callable[[Block], Value], file: OpenFile, *, between: str) -> list[Value]:
+    """Read a file in one or more blocks, on all cores.
+
+    Args:
+        read: it is pickled for the workers, as `parallel.process_map` describes.
+        between: the file is cut only between two elements of this name.
+    """
+    stretches = _cut(file, between)
+    if len(stretches) > 1:
+        values = parallel.process_map(partial(_read_stretch, read), stretches, _COST_OF_A_BYTE * file.size)
+        with suppress(_MalformedBlock), closing(values):
+            return list(progress.track(values, f"reading {file.path}", len(stretches)))
+    document = file.read(0, file.size)
+    root = xml.parse(document, file.path)
+    return [read(Block(root=root, path=file.path, line_offset=_count_leading_lines(document)))]
+
+
+def _cut(file: OpenFile, between: str) -> list[_Stretch]:
+    """Divide a file into stretches of about a block's size. There are none unless it has a plain head."""
+    document = file.read(0, file.size)
     head = _PLAIN_HEAD.match(document)
-    stretches = _cut(document, head.end(), between) if head else []
-    if head and len(stretches) > 1:
-        with suppress(_MalformedBlock):
-            return parallel.thread_map(partial(_read_stretch, read, head, path), stretches)
-    return [read(Block(root=xml.parse(document, path), path=path))]
-
-
-def _cut(document: bytes, start: int, between: str) -> list[_Stretch]:
-    """Divide a document from `start` on into stretches of about a block's size."""
+    if not head:
+        return []
     seam = re.compile(rf"</{between}>(?=\s*<{between}\s)".encode())
     stretches = []
-    line_offset = 0
-    while start < len(document):
+    start = head.end()
+    line_offset = _count_leading_lines(document)
+    while start < file.size:
         found = seam.search(document, start + _BLOCK_BYTES)
-        end = found.end() if found else len(document)
-        stretches.append(_Stretch(start=start, end=end, line_offset=line_offset))
+        end = found.end() if found else file.size
+        stretch = _Stretch(
+            file=file.excerpt(start, end),
+            start=start,
+            end=end,
+            line_offset=line_offset,
+            head=head[0].lstrip(),
+            tail=b"</%b>" % head["root"] if found else b"",
+        )
+        stretches.append(stretch)
         line_offset += document.count(b"\n", start, end)
         start = end
     return stretches
 
 
-def _read_stretch(read: Callable[[Block], Value], head: re.Match[bytes], path: str, stretch: _Stretch) -> Value:
-    """Parse a stretch under the head of its document, and read it."""
-    document = head.string
-    end_tag = b"</%b>" % head["root"] if stretch.end < len(document) else b""
-    root = xml.parse_if_sound(b"".join([head[0], memoryview(document)[stretch.start : stretch.end], end_tag]))
+def _count_leading_lines(document: bytes) -> int:
+    """Count the blank lines at the start of a document, which the parser is not given."""
+    n_blanks = len(document) - len(document.lstrip())
+    return document.count(b"\n", 0, n_blanks)
+
+
+def _read_stretch(read: Callable[[Block], Value], stretch: _Stretch) -> Value:
+    """Parse a stretch as a document of its own, and read it."""
+    body = stretch.file.view(stretch.start, stretch.end)
+    root = xml.parse_if_sound(b"".join([stretch.head, body, stretch.tail]))
     if root is None:
         raise _MalformedBlock
-    return read(Block(root=root, path=path, line_offset=stretch.line_offset))
+    return read(Block(root=root, path=stretch.file.path, line_offset=stretch.line_offset))

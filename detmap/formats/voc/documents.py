@@ -11,16 +11,21 @@ from detmap.formats.support.numbers import to_numbers
 from detmap.formats.support.stated_images import StatedImages
 from detmap.formats.support.xml_pieces import parse_forest
 
+# Those with another root, and those that would pass for an image with no objects, though they have some further down.
+_OTHER_DOCUMENTS = "*[not(self::annotation)] | annotation[not(object[1])][.//object or .//bndbox]"
+
 
 def parse_files(fileset: FileSet, files: range) -> xml.Element:
     """Parse the files with these indices, check that they are VOC, and return a forest: the parent of their roots."""
-    forest = parse_forest([fileset.content(file) for file in files], [fileset.files[file] for file in files])
-    for root, file in zip(forest, files):
-        if root.tag != "annotation" or _has_only_misplaced_objects(root):
-            raise InputError(
-                f"{fileset.files[file]}: it has no such objects in <{xml.tag_of(root)}>. "
-                "VOC XML has each <object> directly in <annotation>. Correct the file, or move it away."
-            )
+    paths = [fileset.files[file] for file in files]
+    forest = parse_forest([fileset.content(file) for file in files], paths)
+    others = xml.select(forest, _OTHER_DOCUMENTS)
+    if others:
+        root = others[0]
+        raise InputError(
+            f"{paths[forest.index(root)]}: it has no such objects in <{xml.tag_of(root)}>. "
+            "VOC XML has each <object> directly in <annotation>. Correct the file, or move it away."
+        )
     return forest
 
 
@@ -41,8 +46,3 @@ def _image_fields(root: xml.Element) -> Fields:
     """Read the elements of a file that are only text, but for those that name the image."""
     children = (child for child in root if child.text and not len(child) and child.tag not in ("filename", "path"))
     return {xml.tag_of(child): value_of_text(child.text or "") for child in children}
-
-
-def _has_only_misplaced_objects(root: xml.Element) -> bool:
-    """Tell whether a file would pass for an image with no objects, though it has some further down."""
-    return not xml.has_child(root, "object") and xml.has_anywhere(root, "object", "bndbox")

@@ -38,7 +38,7 @@ class Objects(Record, frozen=True, kw_only=True):
         return xml.texts_of_each(self.forest, _OBJECTS, len(self.nodes), field)
 
     def below(self, path: str) -> tuple[list[int], list[Element]]:
-        """Return the elements at a path below the objects, after the row of each one's object."""
+        """Find the elements at a path below the objects. Returns the row of each one's object, and the elements."""
         elements = xml.select(self.forest, f"{_OBJECTS}/{path}")
         return self._rows_around(elements), elements
 

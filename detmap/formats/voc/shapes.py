@@ -13,7 +13,7 @@ from detmap.formats.support.figures import Figure, Traced, trace
 from detmap.formats.support.named_texts import NamedText
 from detmap.formats.support.numbers import Place, to_numbers
 from detmap.formats.support.strokes import Outline, Stroke, rectangle
-from detmap.formats.support.xml import Element, has_child, tag_of
+from detmap.formats.support.xml import Element, has_child, tag_of, tags_of
 from detmap.formats.voc.objects import Objects
 
 EDGES = ("xmin", "ymin", "xmax", "ymax")
@@ -121,7 +121,7 @@ def _numbers(node: Element, tags: Sequence[str], place: str) -> list[float]:
 
 def _box(node: Element, edges: list[float], rotation: str | None, place: str) -> Stroke | None:
     """Make the stroke of the ``<bndbox>``. CVAT's export gives the edges before the turn, and the turn in degrees."""
-    boxes = node.findall("bndbox")
+    boxes = list(node.iterchildren("bndbox"))
     if not boxes:
         return None
     if len(boxes) > 1:
@@ -133,7 +133,7 @@ def _box(node: Element, edges: list[float], rotation: str | None, place: str) ->
         _refuse_bare_angle(node, place)
         _refuse_bare_angle(box, place)
     left, top, right, bottom = edges
-    degrees = to_numbers([rotation or "0"], lambda _: f"{place}: rotation")[0]
+    degrees = to_numbers([rotation], lambda _: f"{place}: rotation")[0] if rotation else 0
     return rectangle(left, top, right, bottom, degrees)
 
 
@@ -168,11 +168,11 @@ def _turned_box(node: Element, place: str) -> Stroke:
 
 def _points(node: Element, place: str) -> Outline:
     """Read points that are listed (``<pt><x>``), named (DIOR's ``<x_left_top>``) or numbered (``<x1>``)."""
-    if has_child(node, "pt"):
+    present = set(tags_of(node))
+    if "pt" in present:
         return [value for point in node.iterfind("pt") for value in _numbers(point, ("x", "y"), place)]
-    if has_child(node, "x_left_top"):
+    if "x_left_top" in present:
         return _numbers(node, [f"{axis}_{corner}" for corner in _DIOR_CORNERS for axis in "xy"], place)
-    present = {child.tag for child in node}
     number = 0 if "x0" in present else 1
     tags: list[str] = []
     while f"x{number}" in present:
