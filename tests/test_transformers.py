@@ -245,6 +245,38 @@ def test_a_class_map(trainer):
     assert logged["eval_mAP"] == pytest.approx(expected, abs=1e-12) != EXPECTED["mAP"]
 
 
+@pytest.mark.parametrize("with_truth", [False, True])
+def test_attributes_and_fields_are_passed_on(with_truth, trainer, tmp_path):
+    # The objects of class 2 are the occluded ones, and the images from 4 on are those taken at night.
+    processor = transformers.DetrImageProcessor(size=RESIZE)
+    truth = None
+    if with_truth:
+        objects = [row | {"attributes": {"occluded": int(row["category_id"] == 2)}} for row in TRUTH["annotations"]]
+        records = [record | {"night": int(record["id"] >= 4)} for record in TRUTH["images"]]
+        truth = save(tmp_path / "truth.json", TRUTH | {"annotations": objects, "images": records})
+
+    def collate(image_ids):
+        batch = collator(processor)(image_ids)
+        if not with_truth:
+            for image_id, label in zip(image_ids, batch["labels"]):
+                label["occluded"] = (label["class_labels"] == 2).long()
+                label["night"] = torch.tensor(int(image_id >= 4))
+        return batch
+
+    def by_pycocotools(**params):
+        return pytest.approx(oracles.pycocotools(TRUTH, RESULTS, **params).stats[0], abs=1e-12)
+
+    ignoring = ComputeMetrics(processor, frame="image", truth=truth, ignore="occluded=1")
+    assert trainer(Detector("image"), ignoring, collate).evaluate()["eval_mAP"] == by_pycocotools(catIds=[0, 1])
+
+    slicing = ComputeMetrics(processor, frame="image", truth=truth, slice_by=["occluded", "night"])
+    assert_right(trainer(Detector("image"), slicing, collate).evaluate())
+    by_object = [row["metrics"]["mAP"] for row in slicing.result.slices("occluded")]
+    by_image = [row["metrics"]["mAP"] for row in slicing.result.slices("night")]
+    assert by_object == [by_pycocotools(catIds=[0, 1]), by_pycocotools(catIds=[2])]
+    assert by_image == [by_pycocotools(imgIds=[0, 1, 2, 3]), by_pycocotools(imgIds=[4, 5, 6])]
+
+
 def test_predict_without_labels_gives_the_outputs(trainer):
     processor = transformers.DetrImageProcessor(size=RESIZE)
     unlabelled = trainer(Detector("image"), ComputeMetrics(processor), collator(processor, annotate=None), 8)

@@ -7,15 +7,19 @@ import numpy as np
 from detmap._base.arrays import Array, Floats
 from detmap._base.records import Record
 from detmap.data.boxes import NORMALIZED_AT_MOST, to_xyxy
-from detmap.data.convert import to_array, to_column, to_floats
+from detmap.data.convert import to_array, to_column, to_floats, to_plain
 from detmap.data.ids import Id, canonical
 from detmap.errors import InputError, Notice
 from detmap.integrations.canvases import Labelled, Placed, Resize, place
 from detmap.integrations.frames import Frame
+from detmap.memory.attributes import is_column, is_single
 from detmap.memory.items import Item
+from detmap.memory.libraries import is_array
 from detmap.streaming.given_truth import GivenTruth
 
 _SAME_BOX = 1e-4  # of the image: on another canvas, single precision gives a box to well within this
+# What an image processor writes for the model. Its areas are those of the resized image, so they do not count either.
+_PROCESSOR_KEYS = frozenset(["image_id", "orig_size", "size", "class_labels", "boxes", "area", "masks", "keypoints"])
 
 
 class SeenImage(Record, frozen=True, kw_only=True):
@@ -25,14 +29,14 @@ class SeenImage(Record, frozen=True, kw_only=True):
         prediction: ``boxes``, ``labels`` and ``scores``. The boxes are xyxy pixels, as if the model answered in the
             frame of the image.
         classes: (N,) of the objects.
-        crowds: (N,) which objects are crowds, if the labels say.
+        further: what else the labels say, such as ``iscrowd``, the objects' attributes and the image's fields.
     """
 
     image_id: Id | None
     prediction: dict[str, Array]
     labelled: Labelled
     classes: Array
-    crowds: Array | None
+    further: dict[str, object]
 
 
 class PlacedImage(Record, frozen=True, kw_only=True):
@@ -52,7 +56,7 @@ class PlacedImage(Record, frozen=True, kw_only=True):
     def target(self, size: Floats) -> Item:
         """Make the target for an `Evaluator`, in the pixels of a (2,) width and height."""
         boxes = self._object_shares() * np.tile(size, 2)
-        return {"labels": self.seen.classes, "boxes": boxes, "iscrowd": self.seen.crowds}
+        return {**self.seen.further, "labels": self.seen.classes, "boxes": boxes}
 
     def size_in(self, truth: GivenTruth | None) -> Floats:
         """Find the size at which to score the image. A transform may have resized it before the processor saw it."""
@@ -94,13 +98,12 @@ def copy_image(prediction: Mapping[str, object], label: Mapping[str, object], *,
         boxes=to_xyxy(boxes, "cxcywh"),
     )
     image_id = label.get("image_id")
-    crowds = label.get("iscrowd")
     return SeenImage(
         image_id=None if image_id is None else canonical(image_id),
         prediction={key: to_array(prediction[key]).copy() for key in ("boxes", "labels", "scores")},
         labelled=labelled,
         classes=to_array(label["class_labels"]).copy(),
-        crowds=None if crowds is None else to_array(crowds).copy(),
+        further={} if has_truth else _further_keys(label),
     )
 
 
@@ -128,6 +131,19 @@ def _without_repeats(images: list[PlacedImage]) -> list[PlacedImage]:
         else:
             kept.append(image)
     return kept
+
+
+def _further_keys(label: Mapping[str, object]) -> dict[str, object]:
+    """Copy the keys that the processor does not define. Larger arrays, such as a depth map, are passed over."""
+    further = {}
+    for key, value in label.items():
+        if key in _PROCESSOR_KEYS:
+            continue
+        if not is_array(value):
+            further[key] = to_plain(value)
+        elif is_single(value) or is_column(value):
+            further[key] = to_array(value).copy()
+    return further
 
 
 def _width_and_height(label: Mapping[str, object], key: str) -> Floats:

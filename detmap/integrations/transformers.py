@@ -40,7 +40,8 @@ class ComputeMetrics:
         box_format: leave it out. The processor gives ``xyxy``, and any other layout is refused.
         truth: all the ground truth. Objects then come from there, crowds and mask areas included, and not from the
             labels that the image processor made.
-        options: those of `Evaluator`, such as ``names=model.config.id2label``.
+        options: those of `Evaluator`, such as ``names=model.config.id2label``. The processor drops the attributes of
+            objects, so for ``ignore`` and ``slice_by`` add them to its labels, or give them in `truth`.
 
     Attributes:
         result: the latest `Result`.

@@ -48,17 +48,22 @@ def is_single(value: object) -> bool:
     return isinstance(value, str | int | float) or getattr(value, "ndim", None) == 0
 
 
+def is_column(value: object) -> bool:
+    """Tell an array or a tensor of the shape (N,) or (N, 1)."""
+    shape = getattr(value, "shape", ())
+    return len(shape) == 1 or shape[1:] == (1,)
+
+
 def _lists_in(item: Item) -> dict[str, list[object]]:
     """Copy the further keys that have a list or a flat array. Larger arrays, such as the picture, are passed over."""
     lists = {}
     for key, value in item.items():
         if key in _OWN_KEYS or key == _NESTED:
             continue
-        is_column = getattr(value, "ndim", None) == 2 and getattr(value, "shape", ())[1:] == (1,)
-        if is_column or isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1:
+        if is_column(value) or isinstance(value, list | tuple):
             values = to_plain(value)
             assert isinstance(values, list)
-            lists[str(key)] = [row[0] for row in values] if is_column else values
+            lists[str(key)] = [row[0] for row in values] if getattr(value, "ndim", None) == 2 else values
     return lists
 
 
