@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from frameworks.shared import RESULTS, TRUTH
+from frameworks.shared import FIRST_SHIFT, RESULTS, TRUTH
 from support import ROOT, optional, oracles, save
 
 EXPECTED = oracles.pycocotools(TRUTH, RESULTS).stats[0]
@@ -58,6 +58,23 @@ def test_lightning_with_a_class_map_and_the_ground_truth_given_once(tmp_path):
     results = [row | {"category_id": 1} for row in RESULTS]
     expected = oracles.pycocotools(TRUTH | {"annotations": objects}, results).stats[0]
     assert run_program("lightning_with_truth.py", folder=tmp_path) == [pytest.approx(expected, abs=SINGLE_PRECISION)]
+
+
+def test_lightning_passes_attributes_and_fields_on(tmp_path):
+    optional("lightning")
+    expected = {"ignoring": 1, "whole": 0.5, "occluded": {"0": 1, "1": 0}, "light": {"day": 0.5}}
+    assert run_program("lightning_with_attributes.py", folder=tmp_path) == [expected]
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_lightning_logs_the_metric_for_torchmetrics_in_each_epoch(devices, tmp_path):
+    optional("lightning")
+    shifted = [row | {"bbox": [number + FIRST_SHIFT for number in row["bbox"]]} for row in RESULTS]
+    first_epoch = oracles.pycocotools(TRUTH, shifted).stats[0]
+    assert 0 < first_epoch < EXPECTED - 0.05
+    (reported,) = run_program("lightning_with_the_metric.py", devices, folder=tmp_path)
+    assert reported["logged"] == pytest.approx([first_epoch, EXPECTED], abs=SINGLE_PRECISION)
+    assert "epoch=1" in reported["path"]
 
 
 def test_transformers_trainer(tmp_path):

@@ -91,6 +91,22 @@ def test_a_recall_of_three_fifths_reaches_that_point():
     assert score(Original(), predictions, targets)["map"] == pytest.approx(60 / 101)
 
 
+def test_an_overlap_of_three_fifths_reaches_that_threshold():
+    # It is a hit at 0.5, 0.55 and 0.6. In single precision the last of them lies above 0.6.
+    predictions = [HIT | {"boxes": torch.tensor([[0.0, 0, 10, 6]])}]
+    assert score(MeanAveragePrecision(), predictions, [BOX])["map"] == pytest.approx(3 / 10)
+    assert score(Original(), predictions, [BOX])["map"] == pytest.approx(2 / 10)
+
+
+def test_the_original_rounds_the_widths_of_boxes():
+    # In single precision 5.1 lies a little lower and 10.1 a little higher, so the overlap is just short of a half.
+    # The original subtracts the corners in single precision too, which gives widths of 5 and 10 again.
+    predictions = [HIT | {"boxes": torch.tensor([[0.1, 0, 5.1, 10]])}]
+    targets = [BOX | {"boxes": torch.tensor([[0.1, 0, 10.1, 10]])}]
+    assert score(MeanAveragePrecision(), predictions, targets)["map_50"] == 0
+    assert score(Exact(), predictions, targets)["map_50"] == 1
+
+
 @pytest.mark.parametrize("box_format", ["xywh", "cxcywh"])
 def test_box_formats(box_format):
     def converted(entries):

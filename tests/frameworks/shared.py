@@ -6,6 +6,7 @@ from pathlib import Path
 from support import datasets
 
 N_IMAGES = 11
+FIRST_SHIFT = 4.0  # pixels, added to the four numbers of each box in an epoch that is to score lower
 TRUTH, RESULTS = datasets.plausible(2, images=N_IMAGES)
 PREDICTIONS, TARGETS = datasets.per_image(TRUTH, RESULTS)
 
