@@ -97,9 +97,13 @@ def measured(masks):
 
 
 @pytest.mark.parametrize("floor", FLOORS)
+@pytest.mark.parametrize("edges_at_once", [0, 500, 200_000])
 @pytest.mark.parametrize("spell_detections", [list, encode])
 @pytest.mark.parametrize("spell_objects", [list, encode])
-def test_every_mask_overlap_that_reaches_the_floor_is_that_of_pycocotools(spell_objects, spell_detections, floor):
+def test_every_mask_overlap_that_reaches_the_floor_is_that_of_pycocotools(
+    spell_objects, spell_detections, edges_at_once, floor, monkeypatch
+):
+    monkeypatch.setattr("detmap._base.wrappers.masks.EDGES_AT_ONCE", edges_at_once)
     rng = np.random.default_rng(1)
     objects = blobs(rng)
     detections = blobs(rng)

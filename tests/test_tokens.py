@@ -1,11 +1,21 @@
 """The kernel that cuts text into tokens, against Python's own `splitlines`, `split` and `float`."""
 
 import random
+import shutil
 
 import numpy as np
 import pytest
+from support import ROOT, python, save
 
 from detmap._base.wrappers.tokens import cut
+
+READ_UNCOMPILED = """
+import sys
+sys.modules["cython"] = None
+import detmap
+truth = detmap.read_ground_truth("a.txt", truth_boxes="xyxy")
+print(truth.labels.tolist(), truth.boxes.tolist())
+"""
 
 
 def cut_plainly(files, word_position=None):
@@ -29,7 +39,11 @@ def test_numbers_have_the_bits_that_float_gives():
     assert tokens.values.tobytes() == np.array(list(map(float, texts))).tobytes()
 
 
-@pytest.mark.parametrize("text", ["-", ".", "-.", "1.2.3", "--1", "1-2", "e5", "2008_001", "1\0", "猫"])
+def test_a_comma_within_a_token_is_a_decimal_one():
+    assert cut_plainly([b"-12,5 ,25 1,234"]).values.tolist() == [-12.5, 0.25, 1.234]
+
+
+@pytest.mark.parametrize("text", ["-", ".", "-.", "1.2.3", "1,2.3", "--1", "1-2", "e5", "2008_001", "1\0", "猫"])
 def test_other_tokens_are_no_numbers(text):
     assert cut_plainly([f"1 {text} 2".encode()]).is_number.tolist() == [True, False, True]
 
@@ -68,3 +82,11 @@ def test_a_run_of_numbers_ends_at_a_word_or_at_the_start_of_its_line():
     for word_position, expected in [(None, [3, 2, 1, 0]), (0, [2, 1, 1, 0]), (2, [0, 2, 1, 0])]:
         tokens = cut_plainly([text], word_position)
         assert tokens.count_numbers_before(tokens.line_ends).tolist() == expected
+
+
+def test_text_is_read_uncompiled_too(tmp_path):
+    shutil.copytree(ROOT / "detmap", tmp_path / "detmap", ignore=shutil.ignore_patterns("*.so", "*.pyd", "*.c"))
+    save(tmp_path / "a.txt", "polar bear 2_0 cub -1.5 0.30000000000000004 3e1 40,25\r\n")
+    run = python(READ_UNCOMPILED, cwd=tmp_path)
+    assert "without its compiled kernels" in run.stderr
+    assert run.stdout.strip() == "['polar bear 2_0 cub'] [[-1.5, 0.30000000000000004, 30.0, 40.25]]"

@@ -1,6 +1,7 @@
 """Write a file whole or not at all, and a stream without losing what it holds."""
 
 import csv
+import io
 import json
 import os
 import signal
@@ -178,6 +179,17 @@ def write_csv(columns: Iterable[str], rows: Iterable[Iterable[object]], path: st
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
         writer.writerows(map(_cell, row) for row in rows)
+
+
+def csv_cells(values: Iterable[object]) -> Iterator[str]:
+    """Yield each value as `write_csv` writes it among others, with quotes where it needs them."""
+    line = io.StringIO()
+    writer = csv.writer(line)
+    for value in values:
+        line.seek(0)
+        line.truncate()
+        writer.writerow([_cell(value), None])  # alone in its row, an empty cell would get quotes
+        yield line.getvalue().removesuffix(",\r\n")
 
 
 def _cell(value: object) -> object:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from detmap._base.arrays import Array, Ints
+from detmap._base.arrays import Ints
 from detmap.analysis import (
     calibration,
     confusion,
@@ -16,6 +16,7 @@ from detmap.analysis import (
     thresholds,
 )
 from detmap.analysis.members import Slicer, Slicing
+from detmap.analysis.outcome_table import OutcomeTable
 from detmap.analysis.surroundings import Surroundings, survey
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
@@ -92,9 +93,9 @@ class Analysis:
         """Raise now for a field or a table that gives no slices, rather than when they are first shown."""
         _ = self.slicings
 
-    def outcomes(self) -> dict[str, Array]:
-        """Return every detection and object with its outcome, as columns."""
-        return outcomes.table(self.evaluation, self.kinds, self.operating_kinds, self.slicings)
+    def outcome_table(self) -> OutcomeTable:
+        """Return every detection and object with its outcome."""
+        return OutcomeTable(self.evaluation, self.kinds, self.operating_kinds, self.slicings)
 
     def without_ranking(self) -> Extras:
         """Return the views that need no scores, as a JSON result holds them."""

@@ -29,6 +29,8 @@ def is_tensor(value: object) -> TypeGuard[Tensor]:
 
 def to_array(value: object) -> Array:
     """Return an array that may share the caller's memory: copy it before keeping it."""
+    if type(value) is np.ndarray:
+        return value
     if is_tensor(value):
         try:
             return value.numpy(force=True)

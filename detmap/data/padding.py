@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from detmap._base.arrays import Array, Bools, Ints
+from detmap._base.wrappers.batches import may_have_blank
 from detmap.data.ids import Id
 from detmap.data.shapes import blank_rows
 from detmap.errors import Notice
@@ -12,8 +13,7 @@ from detmap.errors import Notice
 
 def blank_boxes(boxes: Array) -> Bools | None:
     """Find the blank boxes, or None if there is none."""
-    # The third number is a width or an x, which a real box seldom has at 0. So most input needs only this look.
-    if not np.count_nonzero(boxes[:, 2] <= 0):
+    if not may_have_blank(boxes):
         return None
     blank = blank_rows(boxes)
     return blank if blank.any() else None

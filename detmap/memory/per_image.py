@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from detmap._base.arrays import Floats
+from detmap._base.wrappers.batches import RowBuffer
 from detmap.data import Images, Rows, Source
 from detmap.data.geometry import GEOMETRIES
 from detmap.data.ids import Id, RawId
@@ -15,10 +16,10 @@ from detmap.data.tables import image_name
 from detmap.data.traits import FormatTraits
 from detmap.errors import InputError, OtherSide, quote
 from detmap.formats.support.request import Request
-from detmap.memory import packed
 from detmap.memory.base import InMemory
 from detmap.memory.coco import CocoValue
 from detmap.memory.items import as_fault_of_a_list, stated_size
+from detmap.memory.joining import join
 from detmap.memory.libraries import Adapted, adapt, with_own_box_format
 from detmap.memory.packed import Packing
 from detmap.memory.packing import pack_predictions, pack_targets
@@ -100,15 +101,16 @@ class PerImage(ImageSequence):
         with _speaking_of_a_list():
             adapted = adapt(self._entries, noun, packing)
             packing = with_own_box_format(packing, adapted, noun)
-            joined = packed.join([pack([image.item for image in adapted], packing)])
+            packed = pack([image.item for image in adapted], packing, RowBuffer())
             images = known_images.replace(sizes=_sizes(adapted), complete=request.is_truth)
-        if joined.image_fields:
-            images = images.with_fields(joined.image_fields)
+        if packed.image_fields:
+            images = images.with_fields(packed.image_fields)
 
         source = Source(name=f"the list of {noun}s", traits=TRAITS)
         if any(image.box_format == "corners" for image in adapted):
             source = source.replace(native="obb")
-        rows = packed.as_rows(joined, source, images, np.arange(len(self), dtype=np.int32), packing)
+        image_of_row = np.repeat(np.arange(len(self), dtype=np.int32), packed.counts)
+        rows = join([packed], source, images, image_of_row, packing)
         names = _class_names(adapted, source.name)
         if names and names.keys() >= set(rows.classes.keys):
             return rows.with_names(names, None)

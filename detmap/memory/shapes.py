@@ -17,19 +17,19 @@ from detmap.data.padding import blank_boxes, class_signs
 from detmap.data.rle import masks_from_caller
 from detmap.data.shapes import blank_rows
 from detmap.errors import InputError
-from detmap.memory.items import ItemReader, are_arrays
+from detmap.memory.items import ItemReader
 from detmap.memory.packed import DEFAULT_BOX_FORMAT, Packing, common_format, converted
 
 
 class Drawn(Record, frozen=True, kw_only=True):
-    """What N rows draw. The fields are those of `Packed`.
+    """What N rows draw, beside the boxes that the reader has appended. The fields are those of `Packed`.
 
     Attributes:
         blank: (N,) which rows draw nothing. It may be None if there is no such row.
     """
 
     box_format: str
-    boxes: Array | None = None
+    has_boxes: bool = False
     declared: frozenset[str | None] = frozenset()
     shapes: Shapes | None = None
     blank: Bools | None = None
@@ -49,13 +49,15 @@ def signs_of(labels: RawIds) -> Ints:
 def _read_boxes(reader: ItemReader, packing: Packing) -> Drawn:
     """Read upright or rotated boxes."""
     values = reader.values("boxes")
-    if are_arrays(values):
-        arrays = values
-    elif any(map(declares_format, values)):
+    box_format = packing.box_format or DEFAULT_BOX_FORMAT
+    if reader.are_tables(values):
+        return _append_boxes(reader, values, box_format)
+    if any(map(declares_format, values)):
         return _read_declared_boxes(reader, values, packing.box_format)
-    else:
-        arrays = reader.as_arrays("boxes", values)
-    return _join_boxes(reader, arrays, packing.box_format or DEFAULT_BOX_FORMAT)
+    arrays = [reader.as_array("boxes", value) for value in values]
+    # Boxes may come as their points, with an axis for x and y.
+    tables = [box_rows(array, box_format) if array.ndim > 2 else array for array in arrays]
+    return _append_boxes(reader, tables, box_format)
 
 
 def _read_declared_boxes(reader: ItemReader, values: Sequence[object], stated_format: str | None) -> Drawn:
@@ -77,15 +79,16 @@ def _read_declared_boxes(reader: ItemReader, values: Sequence[object], stated_fo
     arrays = [
         converted(table, own_format or DEFAULT_BOX_FORMAT, box_format) for table, own_format in zip(tables, own_formats)
     ]
-    return _join_boxes(reader, arrays, box_format).replace(declared=declared)
+    return _append_boxes(reader, arrays, box_format).replace(declared=declared)
 
 
-def _join_boxes(reader: ItemReader, arrays: list[Array], box_format: str) -> Drawn:
-    """Join and check the images' boxes, which are all in one format."""
-    # Boxes may come as their points, with an axis for x and y.
-    tables = [box_rows(array, box_format) if array.ndim > 2 else array for array in arrays]
-    boxes = reader.finite_column("boxes", tables, (numbers_in(box_format),))
-    return Drawn(box_format=box_format, boxes=boxes, blank=blank_boxes(boxes))
+def _append_boxes(reader: ItemReader, tables: list[Array], box_format: str) -> Drawn:
+    """Append and check the images' boxes, which are all in one format."""
+    width = numbers_in(box_format)
+    blank = None
+    if reader.append_boxes(tables, width):
+        blank = blank_boxes(reader.part_of(reader.buffer.boxes_of_width(width)))
+    return Drawn(box_format=box_format, has_boxes=True, blank=blank)
 
 
 def _read_skeletons(reader: ItemReader, packing: Packing) -> Drawn:
@@ -101,7 +104,7 @@ def _read_skeletons(reader: ItemReader, packing: Packing) -> Drawn:
     blank = drawn.blank
     if blank is not None:
         blank = blank & skeletons.are_blank()
-    elif drawn.boxes is None and skeletons.n_rows:
+    elif not drawn.has_boxes and skeletons.n_rows:
         # A real skeleton with no labelled point is blank too, so only a negative class tells padding.
         blank = skeletons.are_blank() & (signs_of(reader.labels) < 0)
     return drawn.replace(shapes=skeletons, blank=blank)

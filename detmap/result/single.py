@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from detmap.reports.layout import Block
     from detmap.reports.paper import DataSet
     from detmap.viewer.server_routes import Site
-
-_ROWS_AT_ONCE = 10_000  # of the outcomes, as Python objects: all at once would take many times their arrays' memory
 
 
 class Result(Reported, Plotted):
@@ -211,7 +209,7 @@ class Result(Reported, Plotted):
     def outcomes(self) -> dict[str, Array]:
         """Return every detection and object with its outcome, partner and IoU, as columns for a data frame."""
         with parallel.using(self._options.run.threads):
-            return self._analysis().outcomes()
+            return self._analysis().outcome_table().whole()
 
     def to_dict(self) -> schema.EvaluationResult:
         """Return the JSON result."""
@@ -235,11 +233,12 @@ class Result(Reported, Plotted):
 
     def save_outcomes(self, path: StrPath) -> None:
         """Write a CSV row for each detection and object."""
-        from detmap._base import output
+        from detmap.reports import long_csv
 
         self._protect_inputs("save_outcomes", [path])
-        columns = self.outcomes()
-        output.write_csv(columns, _rows_of(columns), path)
+        with parallel.using(self._options.run.threads):
+            table = self._analysis().outcome_table()
+        long_csv.write(table.names, table.parts(long_csv.ROWS_AT_ONCE), table.words, path)
 
     def save_thresholds(
         self,
@@ -425,10 +424,3 @@ def flat_figures(
     figures |= {f"mAP/{row['name']}": row["mAP"] for row in groups}
     figures |= {f"AP/{row['name']}": row["AP"] for row in classes}
     return {prefix + name: value for name, value in figures.items() if value is not None}
-
-
-def _rows_of(columns: Mapping[str, Array]) -> Iterator[tuple[object, ...]]:
-    """Yield the rows of some columns as plain values."""
-    for start in range(0, len(columns["row"]), _ROWS_AT_ONCE):
-        parts = [column[start : start + _ROWS_AT_ONCE].tolist() for column in columns.values()]
-        yield from zip(*parts)

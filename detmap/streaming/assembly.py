@@ -1,5 +1,6 @@
 """From the stored batches to the two sides that the pipeline scores."""
 
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -10,7 +11,7 @@ from detmap._base.records import Record
 from detmap.data import DetectionRows, Images, Rows, Source, TruthRows
 from detmap.formats.other_side import as_objects
 from detmap.formats.support.names import check_names_were_needed
-from detmap.memory import packed
+from detmap.memory.joining import join
 from detmap.memory.packed import Packed, Packing
 from detmap.settings.protocols import Protocol
 from detmap.sides import Loaded
@@ -78,11 +79,12 @@ def _contents_of(store: Store) -> _Contents:
 
 def _targets(contents: _Contents, packing: Packing) -> TruthRows:
     """Join the targets into a ground truth that lists all its images."""
-    joined = packed.join([batch.targets for batch in contents.batches if batch.targets is not None])
-    given = _to_rows(joined, contents, packing, is_truth=True)
+    parts = [batch.targets for batch in contents.batches if batch.targets is not None]
+    given = _to_rows(parts, contents, packing, "targets")
     images = contents.images
-    if joined.image_fields:
-        images = images.with_fields(joined.image_fields[slot] for slot in contents.slots.tolist())
+    image_fields = [fields for part in parts for fields in part.image_fields]
+    if image_fields:
+        images = images.with_fields(image_fields[slot] for slot in contents.slots.tolist())
     given = given.replace(images=images)  # while the rows still go by the images' order of arrival
     rows = as_objects(given) if isinstance(given, DetectionRows) else cast(TruthRows, given).sorted()
     return rows.replace(images=rows.images.replace(complete=True))
@@ -90,18 +92,17 @@ def _targets(contents: _Contents, packing: Packing) -> TruthRows:
 
 def _predictions(contents: _Contents, packing: Packing) -> DetectionRows:
     """Join the predictions."""
-    joined = packed.join([batch.predictions for batch in contents.batches])
-    return cast(DetectionRows, _to_rows(joined, contents, packing, is_truth=False))
+    parts = [batch.predictions for batch in contents.batches]
+    return cast(DetectionRows, _to_rows(parts, contents, packing, "predictions"))
 
 
-def _to_rows(joined: Packed, contents: _Contents, packing: Packing, *, is_truth: bool) -> Rows:
+def _to_rows(parts: list[Packed], contents: _Contents, packing: Packing, side: str) -> Rows:
     """Turn one side of all batches into rows, in the order of the images."""
-    side = "targets" if is_truth else "predictions"
     slots = contents.slots
-    counts = np.array(joined.counts)
+    counts = np.fromiter(chain.from_iterable([part.counts for part in parts]), np.int64)
     image_of_slot = np.zeros(len(counts), np.int32)
     image_of_slot[slots] = np.arange(len(slots))
-    rows = packed.as_rows(joined, Source(name=side, partial=True), contents.images, image_of_slot, packing)
+    rows = join(parts, Source(name=side, partial=True), contents.images, np.repeat(image_of_slot, counts), packing)
     if not np.array_equal(slots, np.arange(len(counts))):  # repeats have left gaps
         rows = rows.take(spans(offsets(counts)[slots], counts[slots])).replace(row=None)
     return rows

@@ -49,7 +49,7 @@ def check_skeletons_are_alike(batch: Batch, store: Store) -> None:
     for side, packed in batch.sides().items():
         filled = [part for part in (store.first_with_rows(side), packed) if part is not None and part.n_rows]
         lengths |= {part.shapes.n_points for part in filled if isinstance(part.shapes, Keypoints)}
-        if len({part.boxes is None for part in filled}) > 1:
+        if len({part.has_boxes for part in filled}) > 1:
             raise InputError(f"{side}: some batches have boxes beside their keypoints, and some none. Give all alike.")
     if len(lengths) > 1:
         raise InputError(f"Some rows have {min(lengths)} keypoints, and some {max(lengths)}. Use one skeleton.")

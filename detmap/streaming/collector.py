@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from detmap import pipeline
 from detmap._base import parallel
+from detmap._base.wrappers.batches import RowBuffer
 from detmap.engine.align import align
 from detmap.engine.matching import match
 from detmap.errors import DetmapWarning, InputError, Notice, count, first_few
@@ -39,6 +40,7 @@ class Collector:
         self.store = Store()
         self._rehearsal = rehearsal or Rehearsal(configuration)
         self._just_scored = False
+        self._start_buffers()
 
     def emptied(self) -> "Collector":
         """Return a collector for another epoch. It shares any ground truth that was given once."""
@@ -66,12 +68,11 @@ class Collector:
                 checks.check_classes_stay(configuration)
         batch = self._pack(predictions, targets)
 
-        pairs = list(zip(predictions.items, (targets or predictions).items))
-        keys = image_keys(pairs, configuration.truth)
+        beside = (targets or predictions).items
         images = []
-        for position, (prediction, target) in enumerate(pairs):
-            size = stated_size(prediction, target, position)
-            images.append((keys[position], Image(batch=batch, position=position, size=size)))
+        for position, key in enumerate(image_keys(predictions.items, beside, configuration.truth)):
+            size = stated_size(predictions.items[position], beside[position], position)
+            images.append((key, Image(batch=batch, position=position, size=size)))
         configuration.size_check.check(batch, images)
         if targets is not None or configuration.truth is not None:
             self._rehearsal.check(batch, images)
@@ -79,7 +80,10 @@ class Collector:
 
     def keep(self, images: list[tuple[Key, Image]]) -> None:
         """Keep the images of a checked batch, or raise and keep none. Warn if a reset seems to be forgotten."""
+        n_expected = len(self.store.images) + len(images)
         replaced = self.store.add(images, latest_wins=True)
+        if len(self.store.images) < n_expected:  # a buffer is freed only whole, so repeats must not pile up in one
+            self._start_buffers()
         if replaced:
             self._warn(
                 f"{count(len(replaced), 'image')} came again with other predictions ({first_few(replaced)}), and the "
@@ -157,6 +161,11 @@ class Collector:
         self._just_scored = True
         return evaluation
 
+    def _start_buffers(self) -> None:
+        """Let the batches that follow go to new buffers."""
+        self._predictions = RowBuffer()
+        self._targets = RowBuffer()
+
     def _pack(self, predictions: Entries, targets: Entries | None) -> Batch:
         """Copy both sides into columns, and check that they suit the protocol and the earlier batches."""
         configuration = self.configuration
@@ -167,8 +176,8 @@ class Collector:
             )
         pack_objects = pack_targets if configuration.protocol.truth_score is None else pack_predictions
         batch = Batch(
-            predictions=pack_predictions(predictions.items, predictions.packing),
-            targets=None if targets is None else pack_objects(targets.items, targets.packing),
+            predictions=pack_predictions(predictions.items, predictions.packing, self._predictions),
+            targets=None if targets is None else pack_objects(targets.items, targets.packing, self._targets),
         )
         if targets and configuration.protocol.federated:
             checks.check_no_image_labels(predictions.items + targets.items, configuration.protocol)

@@ -38,7 +38,7 @@ def read_entries(
     """
     entries = as_list(given, f"{noun}s")
     if _PLAIN_DICT.issuperset(map(type, entries)):
-        return Entries(items=cast(list[Item], entries), packing=packing)
+        return Entries(items=cast("list[Item]", entries), packing=packing)
     adapted = adapt(entries, noun, packing)
     packing = with_own_box_format(packing, adapted, noun)
     if not alone:

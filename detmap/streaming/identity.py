@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import cast
 
 from detmap.data.ids import Id, canonical
 from detmap.errors import InputError, quote
@@ -12,11 +13,11 @@ from detmap.streaming.store import Key
 _TOKEN_BYTES = 8  # enough that no two batches draw the same, in whichever processes they were added
 
 
-def image_keys(pairs: Sequence[tuple[Item, Item]], truth: GivenTruth | None) -> Sequence[Key]:
-    """Find the key of each (prediction, target) pair's image. Without targets, each prediction pairs with itself."""
-    ids = [_image_id(prediction, target) for prediction, target in pairs]
-    known_ids = [image_id for image_id in ids if image_id is not None]
-    if len(known_ids) == len(ids):
+def image_keys(predictions: Sequence[Item], targets: Sequence[Item], truth: GivenTruth | None) -> Sequence[Key]:
+    """Find the key of each image of a batch. Without targets, the predictions stand in for them."""
+    ids = list(map(_image_id, predictions, targets))
+    if None not in ids:
+        known_ids = cast("list[Id]", ids)
         return known_ids if truth is None else truth.register.resolve(known_ids)
     if truth is not None:
         raise InputError("An image of the batch has no image_id. With truth=, each prediction needs one.")

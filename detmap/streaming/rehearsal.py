@@ -43,5 +43,5 @@ class Rehearsal:
             return False
         if self._configuration.classes_are_open:
             return False
-        labels_are_text = all(packed.labels.others for packed in batch.sides().values())
+        labels_are_text = all(packed.other_labels for packed in batch.sides().values())
         return not labels_are_text  # nor can it show whether a label such as "7" is a name

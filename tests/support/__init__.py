@@ -1,10 +1,14 @@
 """What the tests share: random data sets, writers for every format, and the reference evaluators."""
 
+import atexit
+import functools
 import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -18,6 +22,25 @@ needs_public_data = pytest.mark.skipif(not PUBLIC.exists(), reason="the public c
 
 def optional(module):
     """Import an oracle or a framework, or skip the test. Under DETMAP_TEST_ALL, as in CI, a missing one fails."""
+    if module.partition(".")[0] == "ultralytics":
+        _import_ultralytics_offline()
+    return _import_or_skip(module)
+
+
+@functools.cache
+def _import_ultralytics_offline():
+    """Import Ultralytics so that it reaches no host, and changes nothing for the tests that follow."""
+    from PIL import Image
+
+    config_folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, config_folder, ignore_errors=True)
+    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=config_folder)
+    pillows_open = Image.open
+    _import_or_skip("ultralytics").settings.update(sync=False)
+    Image.open = pillows_open  # its replacement tries to install a plugin whenever a picture is damaged
+
+
+def _import_or_skip(module):
     if os.environ.get("DETMAP_TEST_ALL"):
         return importlib.import_module(module)
     return pytest.importorskip(module)

@@ -635,80 +635,105 @@ def compare(
     detection_points: cython.const[cython.float][::1],
     detection_part_starts: cython.const[cython.longlong][::1],
     most_capacity: cython.Py_ssize_t,
-    objects: cython.const[cython.int][::1],
+    object_rows: cython.const[cython.int][::1],
+    objects: cython.const[cython.longlong][::1],
     detections: cython.const[cython.int][::1],
-    by_object: cython.const[cython.longlong][::1],
     over_detection: cython.const[cython.uchar][::1],
     shared_by_boxes: cython.const[cython.double][::1],
     floor: cython.double,
+    kept_edges: cython.Py_ssize_t,
     object_areas: cython.double[::1],
     detection_areas: cython.double[::1],
     shared: cython.double[::1],
 ):
     """Count the pixels that the masks of each pair have in common, unless its overlap cannot reach `floor`.
 
-    Only one pair is decoded at a time, so that its edges stay in the processor's cache.
+    Masks are decoded when a pair needs them. The last detection is kept, and so are the last few objects, so this is
+    quickest if pairs come image by image, and detection by detection.
 
     Args:
         object_span, ..., detection_part_starts: the masks of both sides, which `survey` has passed.
         most_capacity: the highest capacity of a mask in any pair.
-        objects, detections: (P,) the rows of each pair.
-        by_object: (P,) an order of the pairs in which those of one object follow each other.
+        object_rows: (G,) the objects that are in a pair.
+        objects: (P,) each pair's place in `object_rows`.
+        detections: (P,) each pair's row among the detections.
         over_detection: (P,) 1 if the overlap is a share of the detection's area, and 0 if it is one of the union.
         shared_by_boxes: (P,) the area that the boxes around the masks share.
         floor: the overlap that matters.
-        object_areas, detection_areas: (P,) each mask's pixels, or NaN. They are filled in for a pair that is counted.
+        kept_edges: once the objects that are kept have more edges than this, all of them are dropped.
+        object_areas: (G,) each object's pixels, or NaN. They are filled in for a pair that is counted.
+        detection_areas: (P,) the same for each pair's detection.
         shared: (P,) gets the counts, and is left as it is for the other pairs.
     """
     spare: cython.longlong[::1] = np.empty(most_capacity + 2, np.int64).data
-    object_edges: cython.uint[::1] = np.empty(most_capacity + 1, np.uint32).data
+    object_edges: cython.uint[::1] = np.empty(kept_edges + most_capacity + 1, np.uint32).data
+    object_starts: cython.longlong[::1] = np.empty(len(object_rows), np.int64).data
+    object_ends: cython.longlong[::1] = np.empty(len(object_rows), np.int64).data
+    decoded_in_round: cython.longlong[::1] = np.zeros(len(object_rows), np.int64).data
+    this_round: cython.longlong = 1  # the next begins when `object_edges` is full
+    at: cython.Py_ssize_t = 0
+
     detection_edges: cython.uint[::1] = np.empty(most_capacity + 1, np.uint32).data
-    decoded_object: cython.Py_ssize_t = -1
-    object_end: cython.Py_ssize_t = 0
-    object_area: cython.double = 0
-    place: cython.Py_ssize_t
+    decoded_detection: cython.Py_ssize_t = -1
+    detection_end: cython.Py_ssize_t = 0
+    detection_area: cython.double = 0
+    pair: cython.Py_ssize_t
     with cython.nogil:
-        for place in range(len(by_object)):
-            pair: cython.Py_ssize_t = by_object[place]
+        for pair in range(len(shared)):
+            target: cython.Py_ssize_t = objects[pair]
             most_shared: cython.double = shared_by_boxes[pair]
-            if objects[pair] != decoded_object:
-                if not _may_reach(floor, most_shared, object_areas[pair], detection_areas[pair], over_detection[pair]):
-                    continue
-                decoded_object = objects[pair]
-                object_end = _decode_mask(
+            if detections[pair] == decoded_detection:
+                detection_areas[pair] = detection_area
+            if not _may_reach(floor, most_shared, object_areas[target], detection_areas[pair], over_detection[pair]):
+                continue
+
+            if decoded_in_round[target] != this_round:
+                if at > kept_edges:
+                    this_round += 1
+                    at = 0
+                decoded_in_round[target] = this_round
+                object_starts[target] = at
+                at = _decode_mask(
                     span=object_span,
                     size=object_size,
                     polygon=object_polygon,
                     text=object_text,
                     points=object_points,
                     part_starts=object_part_starts,
-                    row=decoded_object,
+                    row=object_rows[target],
                     spare=spare,
                     edges=object_edges,
+                    at=at,
+                )
+                object_ends[target] = at
+                object_areas[target] = _count_pixels(edges=object_edges, start=object_starts[target], end=at)
+            # The area of polygons may be known only now, and rules out more pairs.
+            if not _may_reach(floor, most_shared, object_areas[target], detection_areas[pair], over_detection[pair]):
+                continue
+
+            if detections[pair] != decoded_detection:
+                decoded_detection = detections[pair]
+                detection_end = _decode_mask(
+                    span=detection_span,
+                    size=detection_size,
+                    polygon=detection_polygon,
+                    text=detection_text,
+                    points=detection_points,
+                    part_starts=detection_part_starts,
+                    row=decoded_detection,
+                    spare=spare,
+                    edges=detection_edges,
                     at=0,
                 )
-                object_area = _count_pixels(edges=object_edges, start=0, end=object_end)
-
-            # The area of polygons is known only now, and rules out more pairs.
-            if not _may_reach(floor, most_shared, object_area, detection_areas[pair], over_detection[pair]):
-                continue
-            detection_end: cython.Py_ssize_t = _decode_mask(
-                span=detection_span,
-                size=detection_size,
-                polygon=detection_polygon,
-                text=detection_text,
-                points=detection_points,
-                part_starts=detection_part_starts,
-                row=detections[pair],
-                spare=spare,
-                edges=detection_edges,
-                at=0,
-            )
-            object_areas[pair] = object_area
-            if detection_polygon[detections[pair]]:
-                detection_areas[pair] = _count_pixels(edges=detection_edges, start=0, end=detection_end)
+                detection_area = _count_pixels(edges=detection_edges, start=0, end=detection_end)
+                detection_areas[pair] = detection_area
             shared[pair] = _count_shared(
-                first_edges=object_edges, i=0, i_end=object_end, second_edges=detection_edges, j=0, j_end=detection_end
+                first_edges=object_edges,
+                i=object_starts[target],
+                i_end=object_ends[target],
+                second_edges=detection_edges,
+                j=0,
+                j_end=detection_end,
             )
 
 

@@ -20,8 +20,8 @@ class _Anything(nullcontext[None]):
         return self if decorated is None else decorated
 
 
-def declare(c_type: object, value: Value) -> Value:
-    """Return the value of what would be a C variable."""
+def declare(c_type: object, value: Value | None = None, *, visibility: str = "private") -> Value | None:
+    """Return the value of what would be a C variable, or None for an attribute of a class."""
     return value
 
 

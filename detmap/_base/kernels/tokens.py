@@ -20,6 +20,7 @@ CARRIAGE_RETURN = cython.declare(cython.int, ord("\r"))
 SPACE = cython.declare(cython.int, ord(" "))
 MINUS = cython.declare(cython.int, ord("-"))
 POINT = cython.declare(cython.int, ord("."))
+COMMA = cython.declare(cython.int, ord(","))
 ZERO = cython.declare(cython.int, ord("0"))
 NINE = cython.declare(cython.int, ord("9"))
 UNDERSCORE = cython.declare(cython.char, ord("_"))
@@ -131,7 +132,7 @@ def convert(
 def _short_decimal(
     text: cython.const[cython.uchar][::1], start: cython.Py_ssize_t, end: cython.Py_ssize_t
 ) -> cython.double:
-    """Return the value of a token such as -12.5, or NOT_SHORT for any other.
+    """Return the value of a token such as -12.5 or -12,5, or NOT_SHORT for any other.
 
     Its digits and their power of ten are both exact, so the one division rounds just as `float` does.
     """
@@ -148,7 +149,7 @@ def _short_decimal(
             n_digits += 1
             if is_past_point:
                 scale *= 10
-        elif byte == POINT and not is_past_point:
+        elif byte in (POINT, COMMA) and not is_past_point:
             is_past_point = True
         else:
             return NOT_SHORT

@@ -5,12 +5,13 @@ from typing import Protocol
 import numpy as np
 
 from detmap._base import parallel
-from detmap._base.arrays import Array, Bools, Floats, Ints
+from detmap._base.arrays import Array, Bools, Floats, Ints, distinct
 from detmap._base.kernels import masks as kernel
 from detmap._base.records import Record
 from detmap._base.wrappers.checks import FLAT, check
 
 MASKS_A_TASK = 5000  # a few milliseconds of work, which pays for a thread
+EDGES_AT_ONCE = 200_000  # keeps decoded masks in the processor's cache
 
 
 class Encoded(Protocol):
@@ -188,11 +189,11 @@ def compare(
     check(np.bool_, (n_pairs,), over_detection=over_detection)
     check(np.float64, (n_pairs,), shared_by_boxes=shared_by_boxes)
     capacity = np.maximum(objects.capacity.take(object_rows), detections.capacity.take(detection_rows))
-    pixels = PairPixels(
-        shared=np.zeros(n_pairs),
-        object=objects.areas.take(object_rows),
-        detection=detections.areas.take(detection_rows),
-    )
+    paired_objects = distinct(object_rows)
+    object_of_pair = np.searchsorted(paired_objects, object_rows).astype(np.int64, copy=False)
+    object_areas = objects.areas.take(paired_objects)
+    detection_areas = detections.areas.take(detection_rows)
+    shared = np.zeros(n_pairs)
     kernel.compare(
         object_span=objects.span,
         object_size=objects.size,
@@ -207,17 +208,18 @@ def compare(
         detection_points=detections.points,
         detection_part_starts=detections.part_starts,
         most_capacity=int(capacity.max(initial=0)),
-        objects=object_rows,
+        object_rows=paired_objects,
+        objects=object_of_pair,
         detections=detection_rows,
-        by_object=np.argsort(object_rows).astype(np.int64, copy=False),
         over_detection=over_detection.view(np.uint8),
         shared_by_boxes=shared_by_boxes,
         floor=floor,
-        object_areas=pixels.object,
-        detection_areas=pixels.detection,
-        shared=pixels.shared,
+        kept_edges=EDGES_AT_ONCE,
+        object_areas=object_areas,
+        detection_areas=detection_areas,
+        shared=shared,
     )
-    return pixels
+    return PairPixels(shared=shared, object=object_areas.take(object_of_pair), detection=detection_areas)
 
 
 def _checked_count(masks: Encoded) -> int:

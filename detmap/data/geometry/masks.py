@@ -6,13 +6,12 @@ import numpy as np
 
 from detmap._base import limits, parallel
 from detmap._base.arrays import Floats, Ints, offsets, spans
-from detmap._base.wrappers.masks import Decoded, compare, decode, survey
+from detmap._base.wrappers.masks import EDGES_AT_ONCE, Decoded, compare, decode, survey
 from detmap.data.boxes import iou_from_areas, shared_area
 from detmap.data.geometry.base import Candidates, Geometry, fill_areas
 from detmap.data.masks import CORRUPT, Masks, to_single
 from detmap.data.rows import Rows, Side
 
-EDGES_AT_ONCE = 200_000  # keeps decoded masks in the processor's cache
 PIXEL_OVERHANG = 0.75  # how far a drawn pixel can reach past the outline of its polygon
 
 

@@ -1,7 +1,7 @@
 """Describe the files that a format is asked to recognise and to read."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from typing import Literal
 
@@ -10,7 +10,7 @@ from detmap._base.records import Record
 from detmap.data.builder import BatchT, ColumnBuilder
 from detmap.errors import InputError
 from detmap.formats.support.folders import prefix_length
-from detmap.formats.support.open_files import OpenFile, read_bytes
+from detmap.formats.support.open_files import OpenFile, read_bytes, read_files
 from detmap.formats.support.paths import size_of
 from detmap.formats.support.text_files import check_not_blank, head_of
 
@@ -23,6 +23,7 @@ _FILES_MEASURED = 3  # the largest of the first few stands for all
 # What reading a small file costs, in bytes of COCO JSON, which is the unit that decides whether workers are started.
 _COST_OF_A_FILE = 8000
 _COST_OF_A_BYTE = 10
+_COST_OF_OPENING = 1300  # the part of it that is left if the file is not parsed
 
 
 class FileSet(Record, frozen=True, kw_only=True):
@@ -87,10 +88,27 @@ class FileSet(Record, frozen=True, kw_only=True):
         file_size = self._typical_size()
         chunks = self._chunks(file_size)
         cost = len(self.files) * (_COST_OF_A_FILE + _COST_OF_A_BYTE * file_size)
-        builder = ColumnBuilder[BatchT]()
         with closing(parallel.process_map(parse, chunks, cost)) as batches:
-            for batch in progress.track(batches, f"reading {self.path}", len(chunks)):
-                builder.add(batch)
+            return self._join(batches, len(chunks))
+
+    def gather_here(self, parse: Callable[[range, list[bytes]], BatchT]) -> BatchT:
+        """Do what `gather` does for a parser that takes less time than opening the files. Workers only read them.
+
+        Args:
+            parse: makes a batch of the files at some positions, given their contents. It runs in this process.
+        """
+        if self.single:
+            return parse(range(1), [self.content(0)])
+        chunks = self._chunks(self._typical_size())
+        paths = [self.files[chunk.start : chunk.stop] for chunk in chunks]
+        with closing(parallel.process_map(read_files, paths, len(self.files) * _COST_OF_OPENING)) as contents:
+            return self._join(map(parse, chunks, contents), len(chunks))
+
+    def _join(self, batches: Iterable[BatchT], n_batches: int) -> BatchT:
+        """Join batches as they come, and show the progress."""
+        builder = ColumnBuilder[BatchT]()
+        for batch in progress.track(batches, f"reading {self.path}", n_batches):
+            builder.add(batch)
         return builder.finish()
 
     def _typical_size(self) -> int:

@@ -184,12 +184,11 @@ def sample_lines(fileset: FileSet) -> Lines:
 
 def read_lines(fileset: FileSet, syntax: Syntax = WORD_THEN_NUMBERS) -> Lines:
     """Read every line of every file."""
-    return _as_lines(fileset, fileset.gather(partial(_parse_files, fileset, syntax)))
+    return _as_lines(fileset, fileset.gather_here(partial(_parse_files, fileset, syntax)))
 
 
-def _parse_files(fileset: FileSet, syntax: Syntax, files: range) -> Batch:
-    """Read the files with these indices."""
-    contents = list(map(fileset.content, files))
+def _parse_files(fileset: FileSet, syntax: Syntax, files: range, contents: list[bytes]) -> Batch:
+    """Turn the contents of the files with these indices into columns."""
     texts = tidying.tidy_files(contents, fileset.files[files.start : files.stop], syntax.split)
     return _parse(texts, syntax, first_file=files.start)
 
@@ -201,7 +200,7 @@ def _parse(texts: Sequence[bytes], syntax: Syntax, first_file: int) -> Batch:
 
 
 def _unusual_number(token: bytes) -> float | None:
-    """Convert a number with a decimal comma, or with the digits of another script. Any other token gives None."""
+    """Convert a long number with a decimal comma, or with the digits of another script. Any other token gives None."""
     text = token.decode()
     return to_float(text) if NUMBER.fullmatch(text) else None
 

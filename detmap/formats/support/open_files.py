@@ -4,7 +4,7 @@ import io
 import os
 import stat
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, Self
 
@@ -222,6 +222,11 @@ def read_bytes(path: str, limit: int = limits.PIECE_BYTES) -> bytes:
         return b"".join(parts)
     finally:
         os.close(descriptor)
+
+
+def read_files(paths: Iterable[str]) -> list[bytes]:
+    """Read some files whole."""
+    return list(map(read_bytes, paths))
 
 
 def _read_known_part(descriptor: int, path: str, limit: int) -> bytes:

@@ -9,15 +9,13 @@ from detmap.data.convert import to_array
 from detmap.errors import InputError
 from detmap.memory.items import batch_fault
 from detmap.streaming.collector import Collector
-from detmap.streaming.store import Batch, Image, Key
-
-Images = list[tuple[Key, Image]]
+from detmap.streaming.store import Batch
 
 _KEYS = ("boxes", "masks", "labels", "scores", "iscrowd", "area", "image_id")
 
 
-def check_batch(collectors: Mapping[str, Collector], predictions: object, targets: object) -> dict[str, Images]:
-    """Check a batch for each kind of overlap, and return its images for each. No collector keeps them yet."""
+def add_batch(collectors: Mapping[str, Collector], predictions: object, targets: object) -> None:
+    """Check a batch for each kind of overlap, and only then let the collector of each keep it."""
     predictions = _with_known_keys(predictions, "preds")
     objects = _with_known_keys(targets, "target")
     for position, target in enumerate(objects):
@@ -30,7 +28,8 @@ def check_batch(collectors: Mapping[str, Collector], predictions: object, target
     for images in checked.values():
         if images:
             _check_labels(images[0][1].batch)
-    return checked
+    for iou_type, images in checked.items():
+        collectors[iou_type].keep(images)
 
 
 def _with_known_keys(entries: object, name: str) -> list[dict[str, object]]:
@@ -65,5 +64,5 @@ def _stated_or_mask_areas(target: Mapping[str, object], position: int) -> Array:
 def _check_labels(batch: Batch) -> None:
     """Refuse names as labels, since the result lists the classes in a tensor."""
     for side, packed in batch.sides().items():
-        if packed.labels.others and not all(isinstance(label, int) for label in packed.classes()):
+        if packed.other_labels and not all(isinstance(label, int) for label in packed.classes()):
             raise InputError(f"{side}: some labels are not integers. Number the classes, or use detmap.Evaluator.")

@@ -11,7 +11,7 @@ from detmap import api
 from detmap.errors import InputError, Notice
 from detmap.integrations.torchmetrics import figures
 from detmap.integrations.torchmetrics.arguments import Arguments, check_arguments, check_choice
-from detmap.integrations.torchmetrics.batches import Images, check_batch
+from detmap.integrations.torchmetrics.batches import add_batch
 from detmap.memory.items import Item
 from detmap.metrics import Evaluation
 from detmap.settings.options import RunOptions
@@ -95,7 +95,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]  # torchmetrics is not
             for name in self._arguments.iou_type
         }
         self._own_collectors = self._collectors  # while the metric is synced, the others hold every rank's images
-        self._latest_batch: dict[str, Images] | None = None
+        self._was_given_a_batch = False
 
     def __getattr__(self, name: str) -> object:
         """Show the arguments as attributes, with lists where torchmetrics has lists."""
@@ -120,10 +120,8 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]  # torchmetrics is not
         Raises:
             InputError: for a batch that could not be scored. Nothing of it is added.
         """
-        self._latest_batch = {}
-        self._latest_batch = check_batch(self._collectors, preds, target)
-        for name, images in self._latest_batch.items():
-            self._collectors[name].keep(images)
+        self._was_given_a_batch = True
+        add_batch(self._collectors, preds, target)
 
     def forward(self, preds: Sequence[Item], target: Sequence[Item]) -> Figures:
         """Add a batch, and score it alone. One batch is too little to judge, so only `compute` warns of mix-ups."""
@@ -131,8 +129,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]  # torchmetrics is not
             raise InputError("The metric is synced. Call unsync() before it takes another batch.")
         self.update(preds, target)
         alone = self._emptied()
-        for name, images in (self._latest_batch or {}).items():
-            alone[name].keep(images)
+        add_batch(alone, preds, target)  # in buffers of its own, so that a sync does not send the whole epoch
         if self.dist_sync_on_step and self.distributed_available_fn():
             alone = _gathered(alone, self.process_group)
         self._forward_cache, _ = self._score(alone)
@@ -144,7 +141,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]  # torchmetrics is not
         Warns:
             DetmapWarning: for each notice, such as a suspected mix-up of classes or box formats.
         """
-        if self.update_called and self._latest_batch is None:
+        if self.update_called and not self._was_given_a_batch:
             raise InputError(
                 "This metric was given no batch, since its compute group updates another in its place. "
                 "In the MetricCollection's compute_groups, give each MeanAveragePrecision a group of its own."
@@ -160,7 +157,7 @@ class MeanAveragePrecision(Metric):  # type: ignore[misc]  # torchmetrics is not
         super().reset()
         self._collectors = self._emptied()
         self._own_collectors = self._collectors
-        self._latest_batch = None
+        self._was_given_a_batch = False
 
     def merge_state(self, incoming_state: object) -> None:
         """Add the images of another metric with the same arguments, which stays as it is."""
