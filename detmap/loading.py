@@ -110,11 +110,16 @@ def with_files_read(options: Options) -> Options:
 
 
 def load_sides(
-    truth: TruthSource, models: Sequence[DetectionsSource], options: Options, names: Sequence[str] | None = None
+    truth: TruthSource,
+    models: Sequence[DetectionsSource],
+    options: Options,
+    names: Sequence[str] | None = None,
+    hold: Callable[[DetectionRows], DetectionRows] = lambda rows: rows,
 ) -> Sides:
     """Load the ground truth and each model's detections, and settle the protocol.
 
     In a comparison, `names` has the name of each of the `models`, under which it may have options of its own.
+    `hold` gets each model as soon as it is read, and returns what stands for it in the sides.
     """
     own_options = [options] * len(models) if names is None else [options.for_model(name) for name in names]
     if isinstance(truth, InMemory):
@@ -124,7 +129,8 @@ def load_sides(
     with parallel.keeping_workers():
         truth_rows, protocol = load_truth(truth, options)
         model_rows = [
-            load_detections(model, truth_rows, protocol, own) for model, own in zip(models, own_options, strict=True)
+            hold(load_detections(model, truth_rows, protocol, own))
+            for model, own in zip(models, own_options, strict=True)
         ]
     check_names_were_needed([truth_rows, *model_rows], options.reading)
 

@@ -80,6 +80,7 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
     """Score several models on the same images, test each against the baseline, and write the outputs."""
     from detmap.comparison import common_ground, own_options, roster
     from detmap.comparison.held import Held, can_be_paired
+    from detmap.comparison.live import LiveRun, WaitingLine
     from detmap.comparison.recipes import Run, run_title
     from detmap.comparison.saved import Saved
     from detmap.comparison.study import Study
@@ -105,13 +106,21 @@ def compare(truth: object, models: Mapping[str, object] | Sequence[object], opti
     own_options.check_tables(options, unscored=names, scored=[name for name in runs if name not in names])
 
     with parallel.using(options.run.threads):
-        sides = loading.load_sides(truth_source, list(sources.values()), options, names)
+        line = WaitingLine()
+        sides = loading.load_sides(truth_source, list(sources.values()), options, names, hold=line.join)
         common = common_ground.find(sides.truth, sides.models, options.joining)
+        sides = sides.replace(models=[])  # each is freed as it leaves the line
+
+        def score_next(own: Options) -> LiveRun:
+            """Score the run whose turn it is."""
+            detections, may_stow = line.call_next()
+            return LiveRun(score(common.truth, detections, sides.protocol, own), may_stow=may_stow)
+
         scored = {}
-        for ((name, number), source), detections in zip(sources.items(), sides.models):
+        for (name, number), source in sources.items():
             own = options.for_model(name)
             joining = loading.join_options_for(own, truth_source, source).replace(only_images=common.only_images)
-            scored[name, number] = score(common.truth, detections, sides.protocol, own.replace(joining=joining))
+            scored[name, number] = score_next(own.replace(joining=joining))
         taken: dict[tuple[str, int], Run] = {}
         if held:
             first_held = next(iter(held.values())).evaluation

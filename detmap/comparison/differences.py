@@ -3,7 +3,8 @@
 import numpy as np
 
 from detmap._base.arrays import Bools
-from detmap.analysis.review import counts_by_image, largest
+from detmap.analysis.review import largest
+from detmap.comparison.live import LiveRun
 from detmap.data.boxes import to_xyxy
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import ChangedImage, Differences, MovedObject, MovedObjects
@@ -13,12 +14,10 @@ _MOST_LISTED = 20  # as many objects or images as someone will look through by h
 
 def gained_and_lost(model: Evaluation, baseline: Evaluation) -> tuple[Bools, Bools]:
     """Mark the objects that only the model finds, and those that only the baseline finds."""
-    missed_now = model.false_negatives(model.reaches_score)
-    missed_before = baseline.false_negatives(baseline.reaches_score)
-    return missed_before & ~missed_now, missed_now & ~missed_before
+    return baseline.missed & ~model.missed, model.missed & ~baseline.missed
 
 
-def where(model: Evaluation, baseline: Evaluation) -> Differences:
+def where(model: LiveRun, baseline: LiveRun) -> Differences:
     """List the largest objects that a model gains and loses, and the images that change most."""
     gained, lost = gained_and_lost(model, baseline)
     objects = MovedObjects(
@@ -30,9 +29,9 @@ def where(model: Evaluation, baseline: Evaluation) -> Differences:
     return Differences(objects=objects, images=_changed_images(model, baseline, gained=gained, lost=lost))
 
 
-def _largest_objects(model: Evaluation, chosen: Bools) -> list[MovedObject]:
+def _largest_objects(model: LiveRun, chosen: Bools) -> list[MovedObject]:
     """List the largest of some objects."""
-    truth = model.aligned.truth
+    truth = model.truth
     rows = np.flatnonzero(chosen)
     rows = rows[np.argsort(-truth.area_of(rows), kind="stable")[:_MOST_LISTED]]
     boxes = to_xyxy(truth.boxes[rows], truth.box_format).tolist()
@@ -42,12 +41,12 @@ def _largest_objects(model: Evaluation, chosen: Bools) -> list[MovedObject]:
     ]
 
 
-def _changed_images(model: Evaluation, baseline: Evaluation, *, gained: Bools, lost: Bools) -> list[ChangedImage]:
+def _changed_images(model: LiveRun, baseline: LiveRun, *, gained: Bools, lost: Bools) -> list[ChangedImage]:
     """List the images with the most gained objects, lost objects, and false positives more or fewer."""
-    truth = model.aligned.truth
+    truth = model.truth
     gained_by_image = np.bincount(truth.image[gained], minlength=len(truth.images.keys))
     lost_by_image = np.bincount(truth.image[lost], minlength=len(truth.images.keys))
-    fp_change = counts_by_image(model).fp - counts_by_image(baseline).fp
+    fp_change = model.fp_by_image - baseline.fp_by_image
     return [
         ChangedImage(
             image=truth.images.title(image),

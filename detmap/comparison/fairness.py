@@ -6,11 +6,11 @@ from itertools import combinations, product
 import numpy as np
 
 from detmap._base.arrays import Floats, Ints
+from detmap.comparison.live import LiveRun
 from detmap.comparison.recipes import Recipe, Run, run_title
 from detmap.comparison.saved import Saved
 from detmap.diagnosis.gaps import looks_like_subset
 from detmap.errors import InputError, Notice, count, quote
-from detmap.metrics import Evaluation
 
 # A model that gives so many detections in nearly every image leaves no image empty by itself.
 _DENSE_DETECTIONS = 10
@@ -41,7 +41,7 @@ def unlike(name: str, model: Recipe, baseline_name: str, baseline: Recipe) -> li
 def check_same_images(name: str, model: Recipe) -> None:
     """Refuse runs of one model that cover different images: their deviation would not be that of the seeds."""
     for pair in combinations(_titled(name, model), 2):
-        live = {title: run for title, run in pair if isinstance(run, Evaluation)}
+        live = {title: run for title, run in pair if isinstance(run, LiveRun)}
         if len(live) == len(pair):
             facts = _describe_unshared(live) if _different_images(live) else None
         else:
@@ -59,14 +59,14 @@ def _titled(name: str, model: Recipe) -> list[tuple[str, Run]]:
     return [(run_title(name, number, len(model.runs)), run) for number, run in enumerate(model.runs, 1)]
 
 
-def _describe_unshared(runs: Mapping[str, Evaluation]) -> str:
+def _describe_unshared(runs: Mapping[str, LiveRun]) -> str:
     """Say which images each of two runs lacks, of those that the other has detections on."""
-    covered = {title: np.diff(run.matches.by_image.bounds) > 0 for title, run in runs.items()}
+    covered = {title: run.detections_by_image > 0 for title, run in runs.items()}
     facts = []
     for (title, run), other in zip(runs.items(), reversed(list(runs))):
         lacking = np.flatnonzero(covered[other] & ~covered[title])
         if len(lacking):
-            examples = ", ".join(run.aligned.truth.images.title(image) for image in lacking[:_IMAGES_IN_MESSAGE])
+            examples = ", ".join(run.truth.images.title(image) for image in lacking[:_IMAGES_IN_MESSAGE])
             facts.append(
                 f"{title}, from {run.aligned.detections.source.name}, lacks {count(len(lacking), 'image')} "
                 f"that {other} has detections on, such as {examples}"
@@ -84,7 +84,7 @@ def _unlike_runs(name: str, model: Run, baseline_name: str, baseline: Run) -> li
     return [notice for notice in notices if notice]
 
 
-def _only_one_on_a_subset(models: Mapping[str, Evaluation | Saved]) -> Notice | None:
+def _only_one_on_a_subset(models: Mapping[str, Run]) -> Notice | None:
     """Notice different images where a saved result takes part, which tells only whether it seemed to be of a subset."""
     partial = _alone_on_a_subset(models)
     if partial is None:
@@ -101,18 +101,18 @@ def _alone_on_a_subset(models: Mapping[str, Run]) -> str | None:
     return next(name for name in models if is_on_subset[name])
 
 
-def _is_on_subset(model: Evaluation | Saved) -> bool | None:
+def _is_on_subset(model: Run) -> bool | None:
     """Tell whether a model seems to have run on only some images. None is for a saved result that does not say."""
     if isinstance(model, Saved):
         return model.looks_like_subset
     return looks_like_subset(model)
 
 
-def _different_images(runs: Mapping[str, Evaluation]) -> Notice | None:
+def _different_images(runs: Mapping[str, LiveRun]) -> Notice | None:
     """Notice images that one of two models was not run on. A weak model that finds nothing in them is no such case."""
     first, second = runs.values()
-    first_counts = np.diff(first.matches.by_image.bounds)
-    second_counts = np.diff(second.matches.by_image.bounds)
+    first_counts = first.detections_by_image
+    second_counts = second.detections_by_image
     only_first = int(np.count_nonzero((first_counts > 0) & (second_counts == 0)))
     only_second = int(np.count_nonzero((second_counts > 0) & (first_counts == 0)))
     if not only_first and not only_second:
@@ -158,15 +158,15 @@ def coverage_differs(*, only_first: int, only_second: int, n_covered: int) -> bo
     return bool(is_lopsided or shares_few)
 
 
-def _different_score_cuts(runs: Mapping[str, Evaluation]) -> Notice | None:
+def _different_score_cuts(runs: Mapping[str, LiveRun]) -> Notice | None:
     """Notice that one of two models lacks the low scores that the other has."""
-    scores = {name: run.aligned.detections.scores for name, run in runs.items()}
-    if any(len(values) == 0 for values in scores.values()):
+    lower, higher = sorted(runs, key=lambda name: runs[name].lowest_score)
+    cut = runs[higher].lowest_score
+    if cut == np.inf or cut - runs[lower].lowest_score < _MIN_CUT_GAP:  # which spares unpacking a stowed run
         return None
-    lower, higher = sorted(scores, key=lambda name: scores[name].min())
+    scores = {name: run.aligned.detections.scores for name, run in runs.items()}
     if not is_cut_higher(scores[higher], than=scores[lower]):
         return None
-    cut = scores[higher].min()
     n_below = np.count_nonzero(scores[lower] < cut)
     message = (
         f"The models were cut at different scores: {higher} has no detection below {cut:.3g}, and {lower} has "

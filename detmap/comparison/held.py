@@ -7,6 +7,7 @@ import numpy as np
 
 from detmap._base.records import Record
 from detmap.comparison import saved
+from detmap.comparison.live import LiveRun
 from detmap.comparison.recipes import Run
 from detmap.errors import InputError, Notice
 from detmap.metrics import Evaluation
@@ -57,7 +58,7 @@ class Held(Record, frozen=True, kw_only=True):
             matches = matches.replace(aligned=matches.aligned.replace(truth=truth))
         run = Evaluation(matches, operating if operating.is_stated else self.evaluation.options)
         run.notices += self.evaluation.notices
-        return run
+        return LiveRun(run)
 
 
 def is_held(entry: object) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from detmap.comparison.live import LiveRun
 from detmap.comparison.saved import Saved
-from detmap.metrics import Evaluation
 from detmap.metrics.bootstrap import Draws
 
-Run = Evaluation | Saved
+Run = LiveRun | Saved
 
 
 class Recipe:
@@ -25,7 +25,7 @@ class Recipe:
     def __init__(self, runs: Sequence[Run]) -> None:
         """Average the runs' metrics, and choose the run to show."""
         self.runs = list(runs)
-        self.live = [run for run in runs if isinstance(run, Evaluation)]
+        self.live = [run for run in runs if isinstance(run, LiveRun)]
         candidates: Sequence[Run] = self.live or self.runs
         by_map = sorted(candidates, key=lambda run: run.metrics["mAP"] or 0)
         self.shown = by_map[(len(by_map) - 1) // 2]
@@ -41,6 +41,11 @@ class Recipe:
     def is_live(self) -> bool:
         """Whether every run has match tables, so that their mean can be resampled."""
         return len(self.live) == len(self.runs)
+
+    def stow(self) -> None:
+        """Stow the runs that are too large to stay at hand."""
+        for run in self.live:
+            run.stow()
 
     def values(self, metric: str) -> list[float]:
         """Return each run's value of a metric, or nothing if any run leaves it undefined."""
@@ -79,7 +84,7 @@ def run_title(name: str, number: int, n_runs: int) -> str:
 
 def _class_ap(run: Run, class_names: Sequence[str]) -> list[float | None]:
     """Return a run's AP for each of the ground truth's classes, by label."""
-    if isinstance(run, Evaluation):
+    if isinstance(run, LiveRun):
         return [row["AP"] for row in run.per_class]
     ap_by_name = {row["name"]: row["AP"] for row in run.per_class}
     return [ap_by_name.get(class_name) for class_name in class_names]

@@ -1,16 +1,17 @@
 """Several models beside a baseline."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from detmap._base.version import JSON_FORMAT
 from detmap.analysis.gate_slices import GateSlices
 from detmap.analysis.members import Slicer
 from detmap.comparison import by_class_group, by_slice, changes, differences, fairness, seeds, significance
+from detmap.comparison.live import LiveRun
 from detmap.comparison.recipes import Recipe, Run, mean_draws, run_title
 from detmap.comparison.saved import Saved
 from detmap.errors import Notice
-from detmap.metrics import Evaluation, rare_classes
+from detmap.metrics import rare_classes
 from detmap.metrics.bootstrap import LEVEL, Draws, bootstrap
 from detmap.metrics.documents import as_metrics, notice_rows, protocol_rules
 from detmap.metrics.evaluation import count_truth
@@ -18,7 +19,6 @@ from detmap.metrics.gatekeeper import Gatekeeper
 from detmap.metrics.gates import Gate
 from detmap.metrics.schema import (
     ComparisonResult,
-    Inputs,
     Interval,
     ModelInputs,
     ModelRow,
@@ -54,7 +54,7 @@ class Study:
         self.baseline = baseline
         self.recipes = {name: Recipe(of_model) for name, of_model in runs.items()}
         models = {name: recipe.shown for name, recipe in self.recipes.items()}
-        self.runs = {name: model for name, model in models.items() if isinstance(model, Evaluation)}
+        self.runs = {name: model for name, model in models.items() if isinstance(model, LiveRun)}
         self._models = models
         self._rivals = {name: recipe for name, recipe in self.recipes.items() if name != baseline}
         self._first = next(iter(self.runs.values()))  # it stands for all in what they share: truth and protocol
@@ -67,16 +67,17 @@ class Study:
         self.saved_paths = [result.path for result in saved_results]
         for result in saved_results:
             result.check_against(self._first)
-        for name, recipe in self.recipes.items():
+        for name, recipe in _in_turn(self.recipes):
             fairness.check_same_images(name, recipe)
         self.gates = self._check_gates(limits)
         self._unlike = {
-            name: fairness.unlike(name, model, baseline, self.recipes[baseline]) for name, model in self._rivals.items()
+            name: fairness.unlike(name, model, baseline, self.recipes[baseline])
+            for name, model in _in_turn(self._rivals)
         }
         self.notices = self._collect_notices()
         self._class_groups = {
             name: by_class_group.measure(recipe, analysis.class_groups, self._first)
-            for name, recipe in self.recipes.items()
+            for name, recipe in _in_turn(self.recipes)
             if analysis.class_groups
         }
         self._draws = self._resample()
@@ -96,8 +97,8 @@ class Study:
             format=JSON_FORMAT,
             signature=protocol.signature(),
             protocol=protocol_rules(protocol),
-            inputs=TruthInputs(truth=_inputs_of(first)["truth"]),
-            counts=count_truth(first.aligned.truth, first.matches.objects.flagged),
+            inputs=TruthInputs(truth=first.inputs["truth"]),
+            counts=count_truth(first.truth, first.matches.objects.flagged),
             baseline=self.baseline,
             bootstrap=self._describe_resampling(),
             notices=notice_rows(self.notices),
@@ -118,7 +119,7 @@ class Study:
         """Check the gates of every model but the baseline."""
         slices = GateSlices(self._first, self._slicer)
         gates = []
-        for name, model in self._rivals.items():
+        for name, model in _in_turn(self._rivals):
             keeper = Gatekeeper(
                 model.shown,
                 self._first,
@@ -175,8 +176,16 @@ class Study:
         if not self._resamples:
             return {}
         live = {name: recipe.live for name, recipe in self.recipes.items() if recipe.is_live}
-        draws = iter(bootstrap([run for runs in live.values() for run in runs], self._resamples, self._seed))
-        return {name: mean_draws([next(draws) for _ in runs]) for name, runs in live.items()}
+        runs = [run for of_model in live.values() for run in of_model]
+        for run in runs:
+            run.stow()
+        at_hand = [run for run in runs if not run.may_stow]
+        draws = dict(zip(at_hand, bootstrap(at_hand, self._resamples, self._seed))) if at_hand else {}
+        for run in runs:
+            if run.may_stow:  # a seed gives the same draws every time, so these can take turns
+                (draws[run],) = bootstrap([run], self._resamples, self._seed)
+                run.stow()
+        return {name: mean_draws([draws[run] for run in of_model]) for name, of_model in live.items()}
 
     def _describe_resampling(self) -> PairedResampling | None:
         """Say how the intervals and p-values were found, if there are any."""
@@ -193,7 +202,7 @@ class Study:
             rank=self._rank_of(name),
             verdict="undefined",
             alike=not self._unlike.get(name),
-            inputs=ModelInputs(detections=None if run is None else _inputs_of(run)["detections"]),
+            inputs=ModelInputs(detections=None if run is None else run.inputs["detections"]),
             metrics=as_metrics(recipe.metrics),
             change=meter.of_metrics(name),
             per_class=meter.of_classes(name),
@@ -220,7 +229,7 @@ class Study:
         recipe = self.recipes[name]
         if not recipe.has_seeds:
             return self._draws[name].intervals(recipe.metrics)
-        n_images = len(self._first.aligned.truth.images.keys)
+        n_images = len(self._first.truth.images.keys)
         return {
             metric: seeds.interval_of_mean(recipe.values(metric), draws=draws, n_images=n_images)
             for metric, draws in self._draws[name].metrics.items()
@@ -235,11 +244,12 @@ class Study:
 
 def _run_row(run: Run) -> RunRow:
     """Return the metrics of one of a model's runs, and how it was read."""
-    detections = _inputs_of(run)["detections"] if isinstance(run, Evaluation) else None
+    detections = run.inputs["detections"] if isinstance(run, LiveRun) else None
     return RunRow(inputs=ModelInputs(detections=detections), metrics=as_metrics(run.metrics))
 
 
-def _inputs_of(run: Evaluation) -> Inputs:
-    """Return how the two sides of a run were read."""
-    assert run.aligned.inputs is not None, "only a trial of a correction has no inputs"
-    return run.aligned.inputs
+def _in_turn(recipes: Mapping[str, Recipe]) -> Iterator[tuple[str, Recipe]]:
+    """Yield each model after its name, and then stow whatever the work on it has brought back."""
+    for name, recipe in recipes.items():
+        yield name, recipe
+        recipe.stow()

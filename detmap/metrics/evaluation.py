@@ -179,6 +179,11 @@ class Evaluation:
         return detections.scores >= self.score_threshold
 
     @cached_property
+    def missed(self) -> Bools:
+        """(G,) which objects are false negatives at the operating point."""
+        return self.false_negatives(self.reaches_score)
+
+    @cached_property
     def shown(self) -> Ranked:
         """The detections that count at the operating point."""
         return ranked_detections(self.matches, self.reaches_score).without_ignored()

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Mapping
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from detmap._base import parallel
@@ -41,7 +40,8 @@ class Comparison(Reported):
 
     def __init__(self, study: "Study", options: Options) -> None:
         """Wrap a finished study. Users get a comparison from `compare`."""
-        super().__init__(options, list(study.saved_paths))
+        origins = [side for recipe in study.recipes.values() for run in recipe.live for side in run.origins]
+        super().__init__(options, [*study.saved_paths, *origins])
         self._study = study
         self._document = study.to_dict()
         self.notices = study.notices
@@ -50,16 +50,16 @@ class Comparison(Reported):
         self.signature = self._document["signature"]
         self.models: list[schema.ModelRow] = copy.deepcopy(self._document["models"])
 
-        without_gates = options.with_values(
-            fail_under=(), fail_over=()
-        )  # the study has checked them, beside the baseline
-        self.runs = {name: [Result(run, without_gates) for run in study.recipes[name].live] for name in study.runs}
-        self.results = {
-            name: self.runs[name][study.recipes[name].live.index(shown)] for name, shown in study.runs.items()
-        }
-        for result in chain.from_iterable(self.runs.values()):
-            self._inputs += result._inputs
-            result._inputs = self._inputs  # one model's result must spare the other models' files too
+        # The study has checked the gates, beside the baseline.
+        without_gates = options.with_values(fail_under=(), fail_over=())
+        self.runs: dict[str, list[Result]] = {}
+        self.results: dict[str, Result] = {}
+        for name, shown in study.runs.items():
+            recipe = study.recipes[name]
+            # One model's result must spare the other models' files too.
+            self.runs[name] = [Result(run, without_gates, self._inputs) for run in recipe.live]
+            self.results[name] = self.runs[name][recipe.live.index(shown)]
+            recipe.stow()
 
     def to_dict(self) -> schema.ComparisonResult:
         """Return the JSON result."""
@@ -159,12 +159,12 @@ class Comparison(Reported):
         """Return the runs of each model that came with scored detections for all of them, in the order given."""
         recipes = self._study.recipes.items()
         return {
-            name: recipe.live for name, recipe in recipes if recipe.is_live and not recipe.live[0].protocol.no_scores
+            name: [*recipe.live] for name, recipe in recipes if recipe.is_live and not recipe.live[0].protocol.no_scores
         }
 
     def _truth(self) -> TruthRows:
         """Return the ground truth as it was scored, which is the same for all models."""
-        return next(iter(self._study.runs.values())).aligned.truth
+        return next(iter(self._study.runs.values())).truth
 
     def _site(self, folder: str | None) -> "Site":
         """Prepare what the viewer's server gives out."""

@@ -45,10 +45,14 @@ class Result(Reported, Plotted):
         gates: the outcome of each ``fail_under`` and ``fail_over``.
     """
 
-    def __init__(self, evaluation: Evaluation, options: Options) -> None:
-        """Wrap a finished evaluation. Users get a result from `evaluate`, `compare` or `Evaluator.compute`."""
-        joined = evaluation.aligned.joined
-        super().__init__(options, [joined.truth, joined.detections])
+    def __init__(self, evaluation: Evaluation, options: Options, inputs: list[object] | None = None) -> None:
+        """Wrap a finished evaluation. Users get a result from `evaluate`, `compare` or `Evaluator.compute`.
+
+        `inputs` is what saving must not overwrite, if that is more than the evaluation's two sides.
+        """
+        if inputs is None:
+            inputs = [evaluation.aligned.joined.truth, evaluation.aligned.joined.detections]
+        super().__init__(options, inputs)
         self._evaluation = evaluation
         self._views: Analysis | None = None
         self.metrics: schema.Metrics = documents.as_metrics(evaluation.metrics)
