@@ -95,6 +95,6 @@ def test_runs_are_matched_again_once_and_one_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(live, "match", note_match)
     str(detmap.compare(truth, models, resamples=20, quiet=True))
 
-    # Each run is matched to be resampled. The first also tells of the objects, before that and after it.
-    assert others_at_hand == [0] * (len(runs) + 2)
+    # Each run is matched to be resampled. The first is matched once more, as it tells of the objects for all.
+    assert others_at_hand == [0] * (len(runs) + 1)
     assert not any("aligned" in vars(run) for run in runs)
