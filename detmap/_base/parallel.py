@@ -24,6 +24,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 ROWS_A_TASK = 30_000  # less work than this does not pay for a thread
+ROWS_A_PASS = 6 * ROWS_A_TASK  # nor does one plain pass over fewer rows
 BYTES_A_WORKER = 12 << 20  # about as much is parsed in the time that a worker takes to start
 BYTES_A_KEPT_WORKER = 2 << 20  # less than this is not worth handing to one that runs already
 MOST_PROCESSES = 8  # the caller collects for all of them, which is about an eighth of the work

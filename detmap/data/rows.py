@@ -5,7 +5,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from detmap._base import limits
+from detmap._base import limits, parallel
 from detmap._base.arrays import Array, Bools, Floats, Ints
 from detmap._base.grouping import look_up
 from detmap._base.records import Record
@@ -21,6 +21,8 @@ CROWD = 1  # COCO's iscrowd, Open Images' group-of
 DIFFICULT = 2  # or "ignore"
 REGION = 4  # KITTI's DontCare: detections of any class inside it are ignored
 UNLABELLED = 8  # it has no keypoints
+
+_ROWS_A_CHECK = 1 << 15  # their boxes stay in the cache for a second pass
 
 ShapesOfKind = TypeVar("ShapesOfKind", bound=Shapes)
 
@@ -182,7 +184,10 @@ class Rows(Record, frozen=True, kw_only=True, eq=False):
 
     def _check_coordinates(self, noun: str, column: Floats, *, may_be_missing: bool) -> None:
         """Raise for a row with a number out of range. If it `may_be_missing`, a row of only NaN is no fault."""
-        if column.min(initial=0) >= -limits.COORDINATE and column.max(initial=0) <= limits.COORDINATE:
+        blocks = [column[start : start + _ROWS_A_CHECK] for start in range(0, len(column), _ROWS_A_CHECK)]
+        with parallel.using(1 if len(column) < parallel.ROWS_A_PASS else None):
+            are_in_range = parallel.thread_map(_is_in_range, blocks)
+        if all(are_in_range):
             return
         table = flatten_rows(column)
         faulty = ~np.asarray((np.abs(table) <= limits.COORDINATE).all(axis=1))
@@ -203,6 +208,11 @@ def take_rows(column: Array, rows: Ints) -> Array:
     if _repeats_one_row(column):  # `take` would first write out all of it
         return np.array(column[rows], order="C")
     return column.take(rows, axis=0)
+
+
+def _is_in_range(numbers: Floats) -> bool:
+    """Tell whether every number can be a coordinate. NaN cannot."""
+    return bool(numbers.min(initial=0) >= -limits.COORDINATE and numbers.max(initial=0) <= limits.COORDINATE)
 
 
 def _repeats_one_row(column: Array) -> bool:

@@ -111,7 +111,7 @@ class Matches(Record, frozen=True, kw_only=True):
         has_detections = np.diff(self.by_image.bounds) > 0
         starts = self.by_image.bounds[:-1][has_detections]
         has_chosen = np.zeros_like(has_detections)
-        has_chosen[has_detections] = np.logical_or.reduceat(chosen[self.by_image.rows], starts)
+        has_chosen[has_detections] = np.logical_or.reduceat(chosen.take(self.by_image.rows), starts)
         return has_chosen
 
     def each_neighbourhood(self, chosen: Bools, floor: float, function: Callable[[Pairs], Value]) -> list[Value]:
@@ -151,7 +151,6 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
     rows_before_image = ranker.by_image.bounds + objects.by_image.bounds
     image_ranges = parallel.split(rows_before_image, _rows_a_task(int(rows_before_image[-1])))
     outcomes = _Outcomes.join(parallel.thread_map(match_images, image_ranges, "matching"))
-    fp_ranges = ranker.ranks.contender.take(outcomes.contenders)  # which the next step writes over
     order = ranker.rank_within_classes(outcomes.contenders)
     ranking = Ranking(
         bounds=order.bounds,
@@ -172,7 +171,7 @@ def match(aligned: Aligned, objects: Objects | None = None, finder: Callable[[In
         tied=order.tied,
         ranking=ranking,
         contenders=outcomes.contenders,
-        fp_ranges=fp_ranges,
+        fp_ranges=outcomes.fp_ranges,
         pair_pieces=outcomes.pair_pieces,
     )
 
@@ -186,6 +185,7 @@ class _Outcomes(Record, frozen=True, kw_only=True):
     """Holds what became of the contenders of some images. The fields are those of `Matches` and `Ranking`."""
 
     contenders: Ints
+    fp_ranges: Ints
     tp: Ints
     fp: Ints
     pair_pieces: list[tuple[Pairs, Ints]]
@@ -195,6 +195,7 @@ class _Outcomes(Record, frozen=True, kw_only=True):
         """Put the outcomes of several ranges of images end to end."""
         return cls(
             contenders=np.concatenate([part.contenders for part in parts]),
+            fp_ranges=np.concatenate([part.fp_ranges for part in parts]),
             tp=np.concatenate([part.tp for part in parts]),
             fp=np.concatenate([part.fp for part in parts]),
             pair_pieces=[piece for part in parts for piece in part.pair_pieces],
@@ -244,6 +245,7 @@ class _Assigner:
         )
         return _Outcomes(
             contenders=assignment.contenders,
+            fp_ranges=self._fp_ranges.take(assignment.contenders),
             tp=assignment.tp,
             fp=assignment.fp,
             pair_pieces=[(pairs, assignment.won)],

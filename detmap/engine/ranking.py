@@ -163,7 +163,7 @@ class Ranker:
         with_rest = group(self.ranks.sort_bucket, n_buckets + 1, self.by_image.rows)  # the rest takes no part
         buckets = Groups(rows=with_rest.rows[: with_rest.bounds[n_buckets]], bounds=with_rest.bounds[:-1])
         tied = sort_within(buckets, self._detections.scores, falling=True)
-        self.ranks.contender[contenders] = np.arange(len(contenders), dtype=np.int32)
+        self.ranks.contender.put(contenders, np.arange(len(contenders), dtype=np.int32))
         return ClassOrder(
             rows=buckets.rows,
             bounds=np.ascontiguousarray(buckets.bounds[::n_bands]),

@@ -57,6 +57,9 @@ def condense(
     # Of one block of the ranking: the false positives ahead of each place, and the places that may be steps.
     fp_ahead: cython.int[::1] = np.empty(BLOCK, np.int32).data
     candidates: cython.int[::1] = np.empty(BLOCK, np.int32).data
+    # The outcomes of those candidates in one lane.
+    own_tp: cython.ushort[::1] = np.empty(BLOCK, np.uint16).data
+    own_fp: cython.ushort[::1] = np.empty(BLOCK, np.uint16).data
     only_counted: cython.int[::1] = np.empty(last_lane, np.int32).data  # in the earlier blocks
     label: cython.Py_ssize_t
     lane: cython.Py_ssize_t
@@ -85,23 +88,30 @@ def condense(
                     n_fp: cython.int = _count_plain_fp(
                         contender=contender, start=start, size=size, area_index=area_index, fp_ahead=fp_ahead
                     )
+                    # The outcomes lie all over memory. In a loop of their own, the processor fetches many at once.
+                    for i in range(n_candidates):
+                        place: cython.Py_ssize_t = start + candidates[i]
+                        if contender[place] >= 0:
+                            own_tp[i] = tp[contender[place], lane]
+                            own_fp[i] = fp[contender[place], lane]
+                        else:
+                            own_tp[i] = 0
+                            own_fp[i] = every * (contender[place] >> area_index & 1)
+
                     fp_before: cython.int = only_counted[lane]
                     step: cython.Py_ssize_t = ends[lane * n_classes + label]
                     for i in range(n_candidates):
-                        place: cython.Py_ssize_t = start + candidates[i]
+                        place = start + candidates[i]
+                        is_tp = own_tp[i]
+                        is_fp = own_fp[i]
+                        is_pinned = pinned[place] if has_pins else 0
+                        ahead: cython.int = fp_before + fp_ahead[candidates[i]]
+                        if is_pinned and contender[place] < 0:  # it is a step, so it must not be counted too
+                            fp_before -= is_fp != 0
                         step_place[step] = place
-                        step_fp_before[step] = fp_before + fp_ahead[candidates[i]]
-                        if contender[place] >= 0:
-                            is_tp = tp[contender[place], lane]
-                            is_fp = fp[contender[place], lane]
-                        else:  # it is pinned, so it is a step and must not be counted too
-                            counts: cython.int = (contender[place] >> area_index) & 1
-                            fp_before -= counts
-                            is_tp = 0
-                            is_fp = every * counts
+                        step_fp_before[step] = ahead
                         step_tp[step] = is_tp
                         step_fp[step] = is_fp
-                        is_pinned = pinned[place] if has_pins else 0
                         is_only_counted: cython.int = (is_fp == every) & ~is_pinned
                         fp_before += is_only_counted
                         step += ((is_tp | is_fp) != 0) - is_only_counted

@@ -15,7 +15,6 @@ FIRST_ID_CAPACITY = 1024
 ID_CAPACITY_GROWTH = 8
 
 ROWS_A_SORT = 2 * parallel.ROWS_A_TASK  # sorting fewer does not pay for a thread
-ROWS_A_PASS = 6 * parallel.ROWS_A_TASK  # nor does one plain pass over fewer
 
 _IN_ORDER = np.empty(0, np.int32)  # stands for the rows 0, 1, 2, ...
 
@@ -28,7 +27,7 @@ def group_rows(*, codes: Ints, n_groups: int, rows: Ints | None) -> tuple[Ints, 
     else:
         check(np.int32, codes.shape, rows=rows)
     entry_rows = rows
-    shares = _shares(len(codes), least=max(ROWS_A_PASS, n_groups))  # each share has a counter for every group
+    shares = _shares(len(codes), least=max(parallel.ROWS_A_PASS, n_groups))  # each share has a counter for every group
 
     def count(share: slice) -> Ints:
         counts = np.zeros(n_groups, np.int64)
@@ -105,7 +104,7 @@ def look_up(*, table: Ints, codes: Ints, out: Ints | None) -> Ints:
     def look_up_share(share: slice) -> None:
         kernel.look_up(table=table, codes=codes[share], values=values[share])
 
-    parallel.thread_map(look_up_share, _shares(len(codes), least=ROWS_A_PASS))
+    parallel.thread_map(look_up_share, _shares(len(codes), least=parallel.ROWS_A_PASS))
     return values
 
 
