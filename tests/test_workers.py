@@ -236,3 +236,16 @@ def test_errors_name_the_first_faulty_record_and_file(tmp_path, only_workers):
     detections[900]["score"] = "high"
     with pytest.raises(detmap.InputError, match="detection 401: its bbox has 3 numbers"):
         detmap.read_detections(save(tmp_path / "found.json", detections))
+
+
+def test_workers_read_the_same_text_files(tmp_path, only_workers, started):
+    for index in range(600):
+        save(tmp_path / f"{index:03}.txt", f"\ncat {index} 0 700 10\n")
+    assert detmap.read_ground_truth(tmp_path, truth_boxes="xyxy").boxes[:, 0].tolist() == list(range(600))
+    assert started
+    assert not only_workers
+
+    for name in ("300.txt", "590.txt"):
+        save(tmp_path / name, "\ncat #N/A 0 700 10\n")
+    with pytest.raises(detmap.InputError, match=r"300\.txt: line 2: #N/A"):
+        detmap.read_ground_truth(tmp_path, truth_boxes="xyxy")

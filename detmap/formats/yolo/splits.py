@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 
 from detmap._base.records import Record
@@ -42,23 +43,24 @@ def read_split(dataset: Dataset, stated: str | None) -> Split:
         return _undivided(dataset)
     if not places:
         raise _no_such_split(dataset, name)
-    label_files: set[str] = set()
-    pictures: set[str] = set()
+    label_files: list[str] = []
+    pictures: list[str] = []
+    files_in = cache(_files_in)  # labels may lie among their pictures
     for place in places:
         if is_file(place):
             listed = pictures_at(place, dataset)
             at_hand = list(filter(is_file, listed))
-            label_files.update(filter(is_file, map(_label_file, listed)))
-            pictures.update(at_hand or listed)  # without pictures, the list still tells which images have no objects
+            label_files += filter(is_file, map(_label_file, listed))
+            pictures += at_hand or listed  # without pictures, the list still tells which images have no objects
         else:
-            label_files.update(_label_files_in(labels_beside(place)) or _label_files_in(place))
-            pictures.update(pictures_at(place, dataset))
+            label_files += _text_files(files_in(labels_beside(place))) or _text_files(files_in(place))
+            pictures += filter(_is_picture, files_in(images_beside(place)))
     if not label_files:
         raise InputError(
             f"{dataset.path}: the {name} split has no label files. They belong in a labels folder beside images."
         )
     image_lists = list(filter(is_file, places))
-    return Split(name=name, label_files=sorted(label_files), pictures=sorted(pictures), image_lists=image_lists)
+    return Split(name=name, label_files=_each_once(label_files), pictures=_each_once(pictures), image_lists=image_lists)
 
 
 def all_places(dataset: Dataset) -> list[str]:
@@ -76,16 +78,27 @@ def pictures_at(place: str, dataset: Dataset) -> list[str]:
 
 def pictures_in(folder: str) -> list[str]:
     """List the image files in and below a folder, which need not exist."""
-    if not is_folder(folder):
-        return []
-    return list(filter(_is_picture, walk(folder)))
+    return list(filter(_is_picture, _files_in(folder)))
 
 
 def _label_files_in(folder: str) -> list[str]:
     """List the text files in and below a folder, which need not exist."""
-    if not is_folder(folder):
-        return []
-    return [file for file in walk(folder) if suffix_of(file) == "txt"]
+    return _text_files(_files_in(folder))
+
+
+def _files_in(folder: str) -> list[str]:
+    """List the files in and below a folder, which need not exist."""
+    return walk(folder) if is_folder(folder) else []
+
+
+def _text_files(files: list[str]) -> list[str]:
+    """Pick the text files by their extension."""
+    return [file for file in files if suffix_of(file) == "txt"]
+
+
+def _each_once(files: list[str]) -> list[str]:
+    """Sort files, without repeats. A set would shuffle those that are sorted already, which are quick to sort."""
+    return sorted(dict.fromkeys(files))
 
 
 def _is_picture(path: str) -> bool:
