@@ -30,6 +30,10 @@ def _count_repeats(truth: TruthRows, detections: DetectionRows) -> int:
     """Count the images that repeat another. Both sides share one table of images."""
     n_images = len(truth.images.keys)
     object_sums = np.bincount(truth.image, _digests(truth), n_images)
+    # Only an image with the objects of another can be a repeat, and most have none such.
+    _, kind_of_image, n_of_kind = np.unique(object_sums, return_inverse=True, return_counts=True)
+    is_candidate = n_of_kind[kind_of_image] > 1
+    detections = detections.take(np.flatnonzero(is_candidate.take(detections.image)))
     detection_sums = np.bincount(detections.image, _digests(detections), n_images)
     score_sums = np.bincount(detections.image, detections.scores, n_images)
     order = np.lexsort((score_sums, detection_sums, object_sums))

@@ -11,7 +11,10 @@ from detmap._base.kernels import batches as kernel
 Shape = tuple[int, ...]
 Counts = tuple[int, ...]  # how many rows each image of a batch has
 
-_GROWTH = 2  # more would save few copies, and ask for memory that is never used
+# Growing in long steps saves copies, and room that is never written takes no memory. But some systems count it against
+# a limit, so a large buffer only doubles.
+_GROWTH = 8
+_LARGE_ROWS = 1 << 20
 _NO_COLUMNS = (np.empty(0, np.int64), np.empty(0), np.empty(0, np.uint8))
 
 
@@ -49,7 +52,8 @@ class RowBuffer(kernel.RowBuffer):
 
     def grow(self, n_rows: int) -> None:
         """Move the columns to where there is room for at least so many rows."""
-        capacity = max(n_rows, _GROWTH * len(self.labels))
+        long_step = min(_GROWTH * len(self.labels), _LARGE_ROWS)
+        capacity = max(n_rows, long_step, 2 * len(self.labels))
         larger_columns = []
         for column in self.columns():
             larger = np.empty((capacity, *column.shape[1:]), column.dtype)
