@@ -207,6 +207,38 @@ def test_on_paper():
     assert mistakes == [("missing label", None), ("wrong class", "cat")]
 
 
+def suspicions_beside_an_ignored_object(flags, label, box, **options):
+    """Detect something near a small cat, and a large dog in its place."""
+    truth = GroundTruth(
+        image_ids=[1, 1],
+        labels=["cat", "dog"],
+        boxes=[[0, 0, 20, 20], [100, 100, 200, 200]],
+        box_format="xyxy",
+        **flags,
+    )
+    detections = Detections(
+        image_ids=[1, 1], labels=[label, "dog"], boxes=[box, [100, 100, 200, 200]], scores=[0.9, 0.8], box_format="xyxy"
+    )
+    result = detmap.evaluate(truth, detections, score=0, as_is=True, quiet=True, **options)
+    assert result.operating_point["FP"] == 1
+    return [row["suspicion"] for row in result.explain()["label_mistakes"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "label", "box", "options", "expected"),
+    [
+        ({"difficult": [1, 0]}, "dog", [0, 0, 20, 20], {"protocol": "voc12"}, []),
+        ({"difficult": [1, 0]}, "cat", [0, 0, 20, 60], {"protocol": "voc12"}, []),
+        ({"difficult": [1, 0]}, "cat", [40, 40, 60, 60], {"protocol": "voc12"}, ["missing label"]),
+        ({}, "cat", [0, 0, 20, 60], {"only_area": "1000:inf"}, []),
+        ({"crowd": [1, 0]}, "cat", [0, 0, 20, 60], {}, []),
+        ({"crowd": [1, 0]}, "dog", [0, 0, 5, 5], {}, ["missing label"]),
+    ],
+)
+def test_an_ignored_object_is_no_missing_label(flags, label, box, options, expected):
+    assert suspicions_beside_an_ignored_object(flags, label, box, **options) == expected
+
+
 def test_goals_move_the_operating_point_or_are_unreachable():
     assert paper_case(min_precision=0.9).operating_point["score"] == 0.95
     result = paper_case(min_recall=0.9, explain=True)

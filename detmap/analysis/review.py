@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from detmap._base.arrays import Ints
+from detmap._base.arrays import Bools, Ints
+from detmap._base.kernels import OVER_DETECTION
 from detmap.analysis.errors import BACKGROUND, CLASSIFICATION, Kinds
+from detmap.analysis.surroundings import BACKGROUND_IOU
 from detmap.data.boxes import to_xyxy
+from detmap.engine.pairs import find_pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.counts import OutcomeCounts
 from detmap.metrics.ranked import Ranked
@@ -80,9 +83,26 @@ def suspects(evaluation: Evaluation, kinds: Kinds) -> Ints:
     rows = evaluation.shown.row[evaluation.shown.fp]
     is_fn = evaluation.false_negatives(evaluation.reaches_score)
     is_suspect = kinds.kind[rows] == BACKGROUND
+    is_suspect[is_suspect] = ~_is_near_an_ignored_object(evaluation, rows[is_suspect])
     has_other_class = kinds.kind[rows] == CLASSIFICATION
     is_suspect[has_other_class] = is_fn[kinds.nearest[rows[has_other_class]]]
 
     rows = rows[is_suspect]
     by_falling_score: Ints = rows[np.argsort(-evaluation.aligned.detections.scores[rows], kind="stable")]
     return by_falling_score[:_MOST_MISTAKES]
+
+
+def _is_near_an_ignored_object(evaluation: Evaluation, rows: Ints) -> Bools:
+    """Tell which of some detections lie on an object that does not count. Its label is there, so none is missing.
+
+    A crowd of another class is no such object, since it does not say what else lies within it.
+    """
+    aligned = evaluation.aligned
+    objects = evaluation.matches.objects
+    by_image = rows[np.argsort(aligned.detections.image[rows], kind="stable")]
+    pairs = find_pairs(aligned, objects, by_image, BACKGROUND_IOU, any_class=True)
+    is_ignored = ~objects.counted()[pairs.object]
+    is_crowd = objects.traits[pairs.object] & OVER_DETECTION != 0
+    is_own_class = aligned.detections.label[pairs.detection] == aligned.truth.label[pairs.object]
+    is_labelled = is_ignored & (pairs.overlap > BACKGROUND_IOU) & (is_own_class | ~is_crowd)
+    return np.isin(rows, pairs.detection[is_labelled])
