@@ -99,6 +99,12 @@ def compare(
     Raises:
         InputError: as `evaluate` does, and for a saved result of other settings or other ground truth.
     """
+    from detmap.comparison import roster
+
+    baseline = options.get("baseline")
+    if roster.is_scored(baseline) or isinstance(baseline, Detections):
+        by_name, options["baseline"] = roster.with_baseline_in_memory(models, baseline)
+        models = cast(Mapping[str, Model], by_name)
     checked = parse_options(options, "compare")
     comparison = pipeline.compare(truth, models, checked)
     warn(comparison.notices, checked.run)

@@ -4,18 +4,21 @@ Options come checked, and notices stay on the result: the callers decide how to 
 """
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 
 from detmap import loading
 from detmap._base import parallel
 from detmap._base.arrays import Ints
+from detmap._phrasing import for_the_caller
 from detmap.data import DetectionRows, TruthRows
 from detmap.diagnosis import diagnose
 from detmap.engine.align import Aligned, align
 from detmap.engine.align.mapping import map_one_side
 from detmap.engine.matching import match
 from detmap.engine.pairs import Pairs
+from detmap.errors import InputError
 from detmap.metrics import Evaluation
 from detmap.metrics.schema import InspectionResult
 from detmap.result import Comparison, Result, save_outputs
@@ -76,6 +79,19 @@ def score(
     return evaluation
 
 
+@contextmanager
+def _pointing_to_evaluate() -> Iterator[None]:
+    """Where an error advises ``--no-scores``, which a comparison does not take, say which command does."""
+    try:
+        yield
+    except InputError as error:
+        advice = for_the_caller("use --no-scores")
+        if advice not in str(error):
+            raise
+        raise type(error)(str(error).replace(advice, "use evaluate with --no-scores")) from None
+
+
+@_pointing_to_evaluate()
 def compare(truth: object, models: Mapping[str, object] | Sequence[object], options: Options) -> Comparison:
     """Score several models on the same images, test each against the baseline, and write the outputs."""
     from detmap.comparison import common_ground, own_options, roster

@@ -39,6 +39,15 @@ class DataFrame(Protocol):
     @property
     def columns(self) -> object:
         """Its columns, or their names."""
+
+
+class Scored(Protocol):
+    """A result, as `evaluate` or `load` returns it."""
+
+    signature: str
+
+    def to_dict(self) -> Mapping[str, object]:
+        """Return the JSON result."""
 '''
 
 

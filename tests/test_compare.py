@@ -336,3 +336,10 @@ def test_too_few_resamples_are_pointed_out():
     comparison = detmap.compare(truth, {1: detections, "1": detections}, resamples=30)
     assert codes(comparison) == ["few-resamples"]
     assert sorted(by_name(comparison)) == ["1", "1 (2)"]
+
+
+def test_boxes_without_scores_are_sent_to_evaluate():
+    truth = SAMPLES / "truth.json"
+    for unscored in (truth, detmap.read_ground_truth(truth)):
+        with pytest.raises(detmap.InputError, match="without scores, use evaluate with no_scores=True"):
+            detmap.compare(truth, [SAMPLES / "model_a.json", unscored])

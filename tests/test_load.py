@@ -45,6 +45,25 @@ def test_results_of_the_first_release(tmp_path, kind):
         loaded.save_csv(tmp_path / "old.json")
 
 
+def test_a_result_in_memory_may_be_given_as_the_baseline(tmp_path):
+    loaded = detmap.load(save(tmp_path / "old.json", OLD["evaluate"]))
+    live = detmap.evaluate(TRUTH, MODELS[0])
+    cases = [
+        (loaded, {"new": MODELS[1]}, "old"),
+        (loaded, {"old": MODELS[1]}, "old (2)"),
+        (loaded, {"new": MODELS[1], "released": loaded}, "released"),
+        (live, [MODELS[1]], "baseline"),
+        (live.to_dict(), [MODELS[1]], "baseline"),
+        (detmap.read_detections(MODELS[0]), [MODELS[1]], "baseline"),
+    ]
+    for baseline, models, name in cases:
+        comparison = detmap.compare(TRUTH, models, baseline=baseline, resamples=0, quiet=True)
+        assert comparison.baseline == name
+        assert comparison.models[0]["change"]["mAP"]["value"] == pytest.approx(0.1631, abs=1e-4)  # as 0.1.0 gave it
+    with pytest.raises(InputError, match="overwrite"):
+        detmap.compare(TRUTH, [MODELS[1]], baseline=loaded, json=loaded.path)
+
+
 def test_it_serves_as_a_baseline_and_refuses_what_needs_matches(tmp_path):
     loaded = detmap.load(save(tmp_path / "old.json", OLD["evaluate"]))
     comparison = detmap.compare(TRUTH, {"old": loaded, "new": MODELS[1]}, quiet=True)

@@ -30,8 +30,6 @@ def line_up(models: Mapping[str, object] | Sequence[object], baseline: str | Non
     The baseline may be given by name or by path, and a new path joins the models as the first. By default it is the
     first model.
     """
-    if not isinstance(models, Mapping | list | tuple):
-        raise InputError("compare: give the models as a list, or as a dict by name.")
     by_name = _name_models(models)
     baseline_name = None
     if baseline is not None:
@@ -46,6 +44,22 @@ def line_up(models: Mapping[str, object] | Sequence[object], baseline: str | Non
     if baseline_name is None:
         baseline_name = next(iter(by_name))
     return by_name, baseline_name
+
+
+def with_baseline_in_memory(
+    models: Mapping[str, object] | Sequence[object], baseline: object
+) -> tuple[dict[str, object], str]:
+    """Return the models by name, and the name of a baseline that is given as an object.
+
+    If it is none of them, it joins them as the first, under the name of any file that it was opened from.
+    """
+    by_name = _name_models(models)
+    for name, entry in by_name.items():
+        runs = entry if isinstance(entry, list | tuple) else []
+        if entry is baseline or any(run is baseline for run in runs):
+            return by_name, name
+    (name,) = names_beside(list(by_name), [getattr(baseline, "path", "baseline")])
+    return {name: baseline, **by_name}, name
 
 
 def names_beside(taken: Sequence[str], paths: Sequence[str]) -> list[str]:
@@ -96,6 +110,8 @@ def check_some_are_live(live: Sequence[object]) -> None:
 
 def _name_models(models: Mapping[str, object] | Sequence[object]) -> dict[str, object]:
     """Give each model a name of its own: from its key, or else from its path."""
+    if not isinstance(models, Mapping | list | tuple):
+        raise InputError("compare: give the models as a list, or as a dict by name.")
     if isinstance(models, Mapping):
         return dict(zip(_numbered(str(key) for key in models), models.values()))
     return dict(zip(_numbered(_names_from_paths(models)), models))

@@ -18,6 +18,15 @@ class DataFrame(Protocol):
         """Its columns, or their names."""
 
 
+class Scored(Protocol):
+    """A result, as `evaluate` or `load` returns it."""
+
+    signature: str
+
+    def to_dict(self) -> Mapping[str, object]:
+        """Return the JSON result."""
+
+
 ProtocolValue = Literal["coco", "voc07", "voc12", "lvis", "lvis-fixed", "openimages", "dota", "ultralytics"]
 IouValue = float | str | Iterable[float]
 InterpolationValue = Literal["11-point", "all-point", "101-point", "none", "trapezoid"]
@@ -185,7 +194,7 @@ class CompareKeywords(TypedDict, total=False):
     class_groups: ClassGroupsValue | None
     resamples: int | None
     seed: int | None
-    baseline: StrPath | None
+    baseline: StrPath | Scored | None
     fail_under: MaxDropValue | None
     fail_over: MaxDropValue | None
     max_drop: MaxDropValue | None

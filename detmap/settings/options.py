@@ -302,7 +302,7 @@ class GateOptions(Record, frozen=True, kw_only=True):
     baseline: Annotated[
         str | None,
         option(
-            kinds.WORD.replace(accepts="StrPath"),
+            kinds.WORD.replace(accepts="StrPath | Scored"),
             "The model, or saved result, to compare with. By default the first.",
             ("compare",),
         ),
