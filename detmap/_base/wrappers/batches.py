@@ -69,8 +69,8 @@ class RowBuffer(kernel.RowBuffer):
     def _hold(self, columns: list[Array]) -> None:
         """Take new columns, as `columns` lists them."""
         labels, numbers, flags, *boxes = columns
-        self._boxes_by_width: dict[int, Floats] = {column.shape[1]: column for column in boxes}
         self.hold(labels, numbers, flags)
+        self._boxes_by_width: dict[int, Floats] = {column.shape[1]: column for column in boxes}
 
 
 class Appender(kernel.Appender):
