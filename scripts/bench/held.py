@@ -10,10 +10,9 @@ from bench.synthetic import JsonObject
 
 def as_results(table: np.ndarray) -> list[JsonObject]:
     """Make COCO's list of results."""
-    return [
-        {"image_id": int(image), "category_id": int(label), "bbox": box, "score": score}
-        for image, *box, score, label in table.tolist()
-    ]
+    columns = inputs.columns_of(table)
+    rows = zip(*(columns[name].tolist() for name in ("image_ids", "labels", "boxes", "scores")))
+    return [{"image_id": image, "category_id": label, "bbox": box, "score": score} for image, label, box, score in rows]
 
 
 def _as_columns(table: np.ndarray) -> inputs.Columns:
