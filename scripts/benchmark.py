@@ -27,17 +27,17 @@ def table_row(finished: Race) -> str:
     peer_cell = ""
     speed_cell = ""
     if finished.peers:
-        peer_cell = peer_time(finished.fastest_peer)
+        peer_cell = f"{time_cell(finished.fastest_peer)} {finished.fastest_peer.tool}"
         speed_cell = f"{finished.speed:.2f}x"
-    ours_cell = f"{finished.ours.seconds:.3f}"
+    ours_cell = time_cell(finished.ours)
     cells = [finished.row.name, ours_cell, peer_cell, speed_cell, memory_cell(finished), result_cell(finished)]
     return f"| {' | '.join(cells)} |"
 
 
-def peer_time(peer: Timing) -> str:
-    """Give a peer's time and name, and say if the time is of a single run."""
-    text = f"{peer.seconds:.3f} {peer.tool}"
-    return f"{text}, once" if peer.n_runs == 1 else text
+def time_cell(timing: Timing) -> str:
+    """Give a tool's time, and say if it is of a single run."""
+    text = f"{timing.seconds:.3f}"
+    return f"{text} (once)" if timing.n_runs == 1 else text
 
 
 def memory_cell(finished: Race) -> str:
@@ -57,7 +57,7 @@ def result_cell(finished: Race) -> str:
         gap = abs(ours.value - finished.fastest_peer.value)
         return "same" if gap < SAME_RESULT else f"{gap:.0e} apart"
     if ours.written_megabytes:
-        return f"{ours.written_megabytes:.2f} MB"
+        return f"{ours.written_megabytes:.3f} MB"
     return ""
 
 

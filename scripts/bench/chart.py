@@ -9,6 +9,7 @@ from bench.race import Race
 # The rows to show, with their labels.
 LABELS = {
     "files: coco": "COCO-sized files",
+    "files, idle thread: coco": "the same, beside a thread",
     "files: crowded": "crowded scenes",
     "files: many-classes": "1,203 classes",
     "files: masks": "masks",
@@ -23,7 +24,7 @@ LABELS = {
 }
 WIN_COLOR = "#0072B2"
 LOSS_COLOR = "#D55E00"
-TICKS = [1, 2, 5, 10, 20]
+TICKS = [1, 2, 5, 10, 20, 50]
 ROOM_FOR_TEXT = 12  # the axis reaches this multiple of the longest bar
 
 
@@ -33,7 +34,7 @@ def draw(races: list[Race], path: Path) -> None:
     shown = [by_name[name] for name in LABELS if name in by_name]
     if not shown:
         raise SystemExit(f"--chart: none of its rows was raced. They are: {'; '.join(LABELS)}.")
-    figure = Figure((8, 4.6), dpi=110, layout="constrained")
+    figure = Figure((8, 4.9), dpi=110, layout="constrained")
     axes = figure.add_subplot()
     for position, race in enumerate(shown):
         color = WIN_COLOR if race.speed >= 1 else LOSS_COLOR

@@ -15,8 +15,9 @@ from bench.rows import Row
 SCRIPTS = Path(__file__).resolve().parents[1]
 ERROR_CHARACTERS = 200  # of a failed tool's last line
 # These keep the whole table to about a quarter of an hour. The table marks each time that is of a single run.
-SLOW_PEER_SECONDS = 5  # a peer whose process takes longer runs once
+SLOW_PEER_SECONDS = 3  # a peer whose process takes longer runs once
 OUT_OF_THE_RACE = 1.5  # so does one that takes this many times as long as another peer
+SLOW_JOB_SECONDS = 1.5  # and so does a longer job of ours that races nobody
 
 
 class JobFailed(Exception):
@@ -57,6 +58,8 @@ class Race:
 
 def run(row: Row, folder: Path, n_runs: int) -> Race:
     """Race a row's tools on the data in a folder. A peer that fails is reported and left out."""
+    for name in ("gt.json", "dt.json", *row.needs):
+        _warm_the_cache(folder / name)
     peak_with_workers = _peak_with_workers(row, folder) if row.with_memory else 0.0
     ours = [_run_once(row, row.ours, folder)]
     peers: list[list[Timing]] = []
@@ -66,12 +69,21 @@ def run(row: Row, folder: Path, n_runs: int) -> Race:
         except JobFailed as failure:
             print(failure, file=sys.stderr)
 
+    repeated = _worth_repeating(peers)
+    if peers or ours[0].seconds < SLOW_JOB_SECONDS:
+        repeated.insert(0, ours)
     for _ in range(n_runs - 1):
-        for timings in [ours, *_worth_repeating(peers)]:
+        for timings in repeated:
             timings.append(_run_once(row, timings[0].tool, folder))
     median = _median(ours)
     median = replace(median, peak_megabytes=max(median.peak_megabytes, peak_with_workers))
     return Race(row=row, ours=median, peers=[_median(timings) for timings in peers])
+
+
+def _warm_the_cache(path: Path) -> None:
+    """Read a file or a folder's files, so that the first run does not pay for the disk."""
+    for file in path.iterdir() if path.is_dir() else [path]:
+        file.read_bytes()
 
 
 def _worth_repeating(peers: list[list[Timing]]) -> list[list[Timing]]:

@@ -148,9 +148,11 @@ def _from_files() -> list[Row]:
     rows += one_core.on(["coco", "crowded", "many-classes"])
     rows += one_core.on(["masks"], iou_type="segm")
 
-    for suffix in ("parquet", "csv", "json.gz"):
+    parquet = replace(files, title="files as Parquet, peers from JSON", needs=("gt.parquet", "dt.parquet"))
+    rows += parquet.on(TWO_SIZES, suffix="parquet")
+    for suffix in ("csv", "json.gz"):
         needs = (f"gt.{suffix}", f"dt.{suffix}")
-        rows += replace(files, title=f"files as .{suffix}, peers from JSON", needs=needs).on(TWO_SIZES, suffix=suffix)
+        rows += replace(files, title=f"files as .{suffix}", needs=needs, peers=()).on(TWO_SIZES, suffix=suffix)
     for step in ("read", "decode"):
         rows += Row(title=f"floor, {step}", job="files.floor", ours=step).on(["coco"])
     return rows

@@ -23,8 +23,11 @@ def read(tool: str, folder: Path, name: str, is_truth: bool) -> Timed:
 
         for known_format in FORMATS:  # like the peer's, its imports are not part of the job
             known_format.load()
-        if name == "yolo":  # the peer measures each image, so detmap must too
-            return lambda: detmap.inspect(path, images=pictures)["counts"]["objects"]
+        if name == "yolo":  # the peer measures each image, so detmap must too, and that checks the labels as well
+            import detmap.diagnosis.inspection
+
+            inspect_labels = detmap.inspect
+            return lambda: inspect_labels(path, images=pictures)["counts"]["objects"]
         reader = detmap.read_ground_truth if is_truth else detmap.read_detections
         return lambda: len(reader(path))
     import hotcoco
