@@ -9,7 +9,7 @@ from bench.race import Race
 # The rows to show, with their labels.
 LABELS = {
     "files: coco": "COCO-sized files",
-    "files, idle thread: coco": "the same, beside a thread",
+    "files, idle thread: coco": "the same, as in a notebook",
     "files: crowded": "crowded scenes",
     "files: many-classes": "1,203 classes",
     "files: masks": "masks",
