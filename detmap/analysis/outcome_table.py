@@ -1,4 +1,4 @@
-"""Every detection and object with what became of it, as columns. docs/explain.md describes them."""
+"""Every detection and object with what became of it, as columns. docs/results.md describes them."""
 
 from collections.abc import Iterator, Sequence
 
