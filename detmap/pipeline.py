@@ -40,7 +40,8 @@ def evaluate(truth: object, detections: object, options: Options) -> Result:
     with parallel.using(options.run.threads):
         sides = loading.load_sides(truth_source, [detections_source], options)
         options = options.replace(joining=loading.join_options_for(options, truth_source, detections_source))
-        evaluation = score(sides.truth, sides.models[0], sides.protocol, options)
+        # The detections are taken out of the list, so that `score` can free what aligning them replaces.
+        evaluation = score(sides.truth, sides.models.pop(), sides.protocol, options)
         result = Result(evaluation, options)
         save_outputs(result, options)
     return result
@@ -57,6 +58,9 @@ def score(
 ) -> Evaluation:
     """Take loaded sides through the engine. Unless it `may_refuse`, a provable mix-up is only a notice."""
     aligned = align(truth, detections, options.joining, protocol)
+    # Only a class map is checked on the detections as they came, and known pairs replace the shapes that this needs.
+    before_map = detections if options.joining.class_map and known_pairs is None else None
+    del detections  # which frees their own column of images
     matches = match(aligned, finder=known_pairs(aligned) if known_pairs else None)
     # The join is checked with everything counting: what is ignored still shows how the two sides meet.
     whole = Evaluation(matches, options.operating)
@@ -67,10 +71,10 @@ def score(
         evaluation = Evaluation(narrow(matches), options.operating)
 
     refuse = may_refuse and not options.joining.as_is
-    if options.joining.class_map and known_pairs is None:  # known pairs take the place of the shapes that a trial needs
+    if before_map is not None:
         from detmap.diagnosis.unmapped import check_ids_before_map
 
-        evaluation.notices += check_ids_before_map(whole, truth, detections, protocol, refuse=refuse)
+        evaluation.notices += check_ids_before_map(whole, truth, before_map, protocol, refuse=refuse)
     evaluation.notices += diagnose(evaluation, options.rules, whole=whole, refuse=refuse)
     if options.analysis.class_groups:
         from detmap.metrics.class_groups import check_class_groups

@@ -383,3 +383,16 @@ def test_a_bad_model_is_never_refused(seed, sides, evaluate_json):
     class_ids = [category["id"] for category in truth["categories"]]
     for kind, bad in bad_models(detections, class_ids, np.random.default_rng(seed)).items():
         assert evaluate_json(truth, bad).metrics["mAP"] == reference_map(truth, bad), kind
+
+
+def test_duplicates_are_counted_among_many_tied_scores():
+    # Each of 3,000 images has five detections of one score, and in every tenth the last repeats the first.
+    images = np.arange(3000)
+    lefts = np.tile([0, 20, 40, 60, 80], (len(images), 1))
+    lefts[::10, -1] = 0
+    boxes = np.outer(lefts, [1, 0, 1, 0]) + np.array([0, 0, 10, 10])
+    truth = detmap.GroundTruth(image_ids=images, labels=0 * images, boxes=boxes[::5])
+    image_ids = np.repeat(images, 5)
+    detections = detmap.Detections(image_ids=image_ids, labels=0 * image_ids, boxes=boxes, scores=image_ids % 7 + 1)
+    messages = {notice.code: notice.message for notice in detmap.evaluate(truth, detections).notices}
+    assert "Exact duplicates: 300 detections" in messages["duplicate-detections"]

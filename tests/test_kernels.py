@@ -11,7 +11,8 @@ import pytest
 from support import ROOT, datasets, python, save
 
 import detmap
-from detmap._base.grouping import group, sort_within
+from detmap._base import parallel
+from detmap._base.grouping import group, look_up, sort_within
 from detmap._base.wrappers import gather, sorting
 from detmap._base.wrappers.checks import ANY_LENGTH, check
 
@@ -132,3 +133,16 @@ def test_an_array_that_a_kernel_would_misread_is_refused(boxes, message):
 def test_columns_of_unequal_length_never_reach_a_kernel():
     with pytest.raises(ValueError, match="rows must have the shape"):
         group(np.zeros(5, np.int32), 1, rows=np.arange(4, dtype=np.int32))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_grouping_and_looking_up_in_shares(threads):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 50, 3 * parallel.ROWS_A_PASS + 1, dtype=np.int32)
+    table = rng.permutation(51).astype(np.int32)
+    with parallel.using(threads):
+        groups = group(codes, 51)
+        looked_up = look_up(table, codes)
+    np.testing.assert_array_equal(groups.rows, np.argsort(codes, kind="stable"))
+    np.testing.assert_array_equal(np.diff(groups.bounds), np.bincount(codes, minlength=51))
+    np.testing.assert_array_equal(looked_up, table[codes])

@@ -126,7 +126,7 @@ class Rows(Record, frozen=True, kw_only=True, eq=False):
 
     def relabelled(self, classes: Classes, moved: Ints) -> Self:
         """Return the rows over another class table, given each old position's new one."""
-        return self.replace(classes=classes, label=look_up(moved, self.label))
+        return self.replace(classes=classes, label=_moved_codes(self.label, moved))
 
     def with_classes(self, classes: Classes) -> Self:
         """Return the rows over a table that holds all their classes."""
@@ -144,7 +144,7 @@ class Rows(Record, frozen=True, kw_only=True, eq=False):
 
     def reindexed(self, images: Images, moved: Ints) -> Self:
         """Return the rows over another image table, given each old position's new one."""
-        return self.replace(images=images, image=look_up(moved, self.image))
+        return self.replace(images=images, image=_moved_codes(self.image, moved))
 
     def with_images(self, images: Images) -> Self:
         """Return the rows over a list of all images. Raise if it lacks the image of a row."""
@@ -208,6 +208,13 @@ def take_rows(column: Array, rows: Ints) -> Array:
     if _repeats_one_row(column):  # `take` would first write out all of it
         return np.array(column[rows], order="C")
     return column.take(rows, axis=0)
+
+
+def _moved_codes(codes: Ints, moved: Ints) -> Ints:
+    """Return codes into a new table, given each old position's new one. If none has moved, they are not copied."""
+    if codes.dtype == np.int32 and codes.flags.c_contiguous and np.array_equal(moved, np.arange(len(moved))):
+        return codes
+    return look_up(moved, codes)
 
 
 def _is_in_range(numbers: Floats) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from detmap._base import parallel
 from detmap._base.arrays import Floats, Ints, spans
 from detmap._base.kernels import OVER_CAP
 from detmap.data import Rows
@@ -24,6 +25,7 @@ _LEAST_PERCENTAGE = 2  # a threshold just above 1 turns a class off on purpose
 _LEAST_SWAY = 0.005  # of mAP: less does not show in a rounded table
 _LOWEST_FILTER = 0.2  # tools that draw boxes filter at about 0.25, and a benchmark's results reach far lower
 _FEWEST_SCORES = 200  # fewer can all be high by chance
+_TIES_AT_A_TIME = 4000  # the search for duplicates takes about 200 bytes for each
 _UNCAPPED_DETECTIONS = 5000  # enough to estimate what the cap costs
 _UNCAPPED_PAIRS = 2_000_000  # in one image: bounds the memory where every box overlaps every other
 
@@ -116,18 +118,14 @@ def find_repeats(rows: Rows, chosen: Ints, more_columns: Sequence[Floats | Ints]
 
 def duplicates(evaluation: Evaluation) -> Notice | None:
     """Notice detections that come twice. Only those that share their score with a neighbour need a look."""
-    ties_with_previous = evaluation.matches.tied_in_image
-    if not ties_with_previous.any():
+    tied_places = np.flatnonzero(evaluation.matches.tied_in_image)
+    if not len(tied_places):
         return None
-    ties_with_next = np.roll(ties_with_previous, -1)
-    rows = evaluation.matches.by_image.rows[ties_with_previous | ties_with_next].astype(np.intp)
-
-    # Where all classes count as one, a box that came under two classes is still no duplicate.
-    detections = evaluation.aligned.detections
-    as_given = evaluation.aligned.joined.detections
-    labels = as_given.label[detections.input_rows(rows)] if as_given.row is None else detections.label[rows]
-    repeats, _ = find_repeats(detections, rows, [labels, detections.scores[rows], detections.area_of(rows)])
-    n_repeats = len(repeats)
+    # Rounded scores have many ties, so a few images are searched at a time.
+    ties_before_image = np.searchsorted(tied_places, evaluation.matches.by_image.bounds)
+    n_repeats = 0
+    for first, last in parallel.split(ties_before_image, _TIES_AT_A_TIME):
+        n_repeats += _count_repeats(evaluation, tied_places[ties_before_image[first] : ties_before_image[last]])
     if not n_repeats:
         return None
     message = (
@@ -135,6 +133,20 @@ def duplicates(evaluation: Evaluation) -> Notice | None:
         "A distributed sampler's padding does this: keep one copy of each image's detections."
     )
     return Notice("duplicate-detections", message)
+
+
+def _count_repeats(evaluation: Evaluation, tied_places: Ints) -> int:
+    """Count the duplicates in some images, given the places by image that have the score of the one before."""
+    starts_run = np.diff(tied_places, prepend=-1) > 1  # the first place of all ties with none
+    places = np.concatenate([tied_places[starts_run] - 1, tied_places])
+    rows = evaluation.matches.by_image.rows[places].astype(np.intp)
+
+    # Where all classes count as one, a box that came under two classes is still no duplicate.
+    detections = evaluation.aligned.detections
+    as_given = evaluation.aligned.joined.detections
+    labels = as_given.label[detections.input_rows(rows)] if as_given.row is None else detections.label[rows]
+    repeats, _ = find_repeats(detections, rows, [labels, detections.scores[rows], detections.area_of(rows)])
+    return len(repeats)
 
 
 def capped_tp(evaluation: Evaluation) -> Notice | None:
@@ -145,7 +157,10 @@ def capped_tp(evaluation: Evaluation) -> Notice | None:
     n_detections = np.diff(matches.by_image.bounds)
     if protocol.cap_scope == "class" or n_detections.max() <= cap:
         return None
-    capped_images = np.flatnonzero(matches.images_with(matches.rank == OVER_CAP))
+    is_over_cap = matches.rank == OVER_CAP
+    if not is_over_cap.any():
+        return None
+    capped_images = np.flatnonzero(matches.images_with(is_over_cap))
     step = int(n_detections[capped_images].sum()) // _UNCAPPED_DETECTIONS + 1
     images = capped_images[::step]
     most_objects = int(np.diff(matches.objects.by_image.bounds)[images].max(initial=0))

@@ -111,7 +111,7 @@ class Matches(Record, frozen=True, kw_only=True):
         has_detections = np.diff(self.by_image.bounds) > 0
         starts = self.by_image.bounds[:-1][has_detections]
         has_chosen = np.zeros_like(has_detections)
-        has_chosen[has_detections] = np.logical_or.reduceat(chosen.take(self.by_image.rows), starts)
+        has_chosen[has_detections] = np.logical_or.reduceat(chosen[self.by_image.rows], starts)
         return has_chosen
 
     def each_neighbourhood(self, chosen: Bools, floor: float, function: Callable[[Pairs], Value]) -> list[Value]:

@@ -16,7 +16,10 @@ from detmap.engine.align import Aligned
 from detmap.engine.objects import group_by_image
 from detmap.engine.pairs import boxes_of
 
-SORT_TASKS = 8  # with fewer classes than this, each is cut into bands of scores, so that every core has some to sort
+# Large classes are cut into bands of scores, so that every core has some to sort, and a sort needs little memory.
+MOST_BANDS = 8
+MOST_BUCKETS = 512  # of a class and a band: filing rows into more is slow
+LARGEST_CLASS = 0.2  # of the detections, or more: people make up a third of COCO's
 SCORE_SAMPLES = 256  # enough to make those bands about equal
 
 _CAP_SCOPES = {"image and class": kernels.IN_IMAGE_AND_CLASS, "image": kernels.IN_IMAGE, "class": kernels.IN_CLASS}
@@ -201,14 +204,16 @@ def _class_status(aligned: Aligned) -> ClassStatus:
 
 
 def _score_cuts(scores: Floats, n_classes: int) -> Floats:
-    """Choose the scores that cut a few huge classes into bands of about equal size."""
-    n_bands = min(SORT_TASKS // max(n_classes, 1), len(scores) // parallel.ROWS_A_TASK)
+    """Choose the scores that cut large classes into bands of about equal size."""
+    n_classes = max(n_classes, 1)
+    most_in_class = int(len(scores) * max(LARGEST_CLASS, 1 / n_classes))
+    n_bands = min(MOST_BANDS, MOST_BUCKETS // n_classes, most_in_class // parallel.ROWS_A_TASK)
     if n_bands <= 1:
         return np.empty(0)
     stride = (len(scores) // SCORE_SAMPLES) | 1  # odd, or it could hit the same rank in every image
     sample = np.sort(scores[::stride])
     band_size = SCORE_SAMPLES // n_bands
-    return sample[band_size::band_size].copy()
+    return sample[band_size : n_bands * band_size : band_size].copy()
 
 
 def _pack_words(flags: Bools) -> Ints:

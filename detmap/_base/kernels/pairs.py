@@ -249,7 +249,6 @@ def find_pairs(
     near: cython.int[::1] = np.empty(most_objects, np.int32).data  # the places that are worth measuring
 
     pairs_all: cython.bint = floor <= 0
-    least_margin: cython.double = -np.inf if pairs_all else 0
     capacity: cython.Py_ssize_t = len(overlaps) - 1
     current_image: cython.Py_ssize_t = -1
     n_objects: cython.Py_ssize_t = 0
@@ -369,7 +368,7 @@ def find_pairs(
                     shared_width: cython.double = min(right, corners[j, 2]) - max(left, corners[j, 0]) + extra_pixel
                     shared_height: cython.double = min(bottom, corners[j, 3]) - max(top, corners[j, 1]) + extra_pixel
                     near[n_near] = j
-                    n_near += min(shared_width - least_width, shared_height - least_height) > least_margin
+                    n_near += pairs_all | (min(shared_width - least_width, shared_height - least_height) > 0)
                 for k in range(n_near):
                     j = near[k]
                     shared = _shared(left, right, corners[j, 0], corners[j, 2], extra_pixel)

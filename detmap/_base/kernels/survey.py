@@ -56,6 +56,7 @@ def read_pairs(
 def tally_detections(
     is_confident: cython.const[cython.uchar][::1],
     percent: cython.const[cython.schar][::1],
+    rank: cython.const[cython.int][::1],
     image: cython.const[cython.int][::1],
     label: cython.const[cython.int][::1],
     by_image: cython.longlong[:, ::1],
@@ -64,13 +65,14 @@ def tally_detections(
     """Count the confident detections that lie on no object, and those that lie on one.
 
     Args:
-        is_confident, percent, image, label: (N,).
+        is_confident, image, label: (N,).
+        percent, rank: (N,). A detection for which either is negative is left out.
         by_image, by_class: (I, 2) and (K, 2) zeros; get the two counts.
     """
     row: cython.Py_ssize_t
     with cython.nogil:
         for row in range(len(is_confident)):
-            if is_confident[row]:
+            if is_confident[row] and percent[row] >= 0 and rank[row] >= 0:
                 on_object: cython.Py_ssize_t = percent[row] > 0
                 by_image[image[row], on_object] += 1
                 by_class[label[row], on_object] += 1

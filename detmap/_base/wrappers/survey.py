@@ -48,17 +48,21 @@ def read_pairs(
 
 
 def tally_detections(
-    *, is_confident: Bools, percent: Ints, image: Ints, label: Ints, n_images: int, n_classes: int
+    *, is_confident: Bools, percent: Ints, rank: Ints, image: Ints, label: Ints, n_images: int, n_classes: int
 ) -> tuple[Ints, Ints]:
-    """Return (I, 2) and (K, 2) how many confident detections lie on no object and on one, by image and by class."""
+    """Return (I, 2) and (K, 2) how many confident detections lie on no object and on one, by image and by class.
+
+    One whose `percent` or `rank` is negative is left out.
+    """
     check(np.bool_, FLAT, is_confident=is_confident)
     check(np.int8, is_confident.shape, percent=percent)
-    check(np.int32, is_confident.shape, image=image, label=label)
+    check(np.int32, is_confident.shape, rank=rank, image=image, label=label)
     by_image = np.zeros((n_images, 2), np.int64)
     by_class = np.zeros((n_classes, 2), np.int64)
     kernel.tally_detections(
         is_confident=is_confident.view(np.uint8),
         percent=percent,
+        rank=rank,
         image=image,
         label=label,
         by_image=by_image,

@@ -78,13 +78,11 @@ class Survey:
         self.overlap = np.zeros(len(detections), np.int8)
         self.is_detected = np.zeros(len(truth), np.bool_)
         self._confident_pairs = self._read_pairs(is_confident)
-        self._counts = self.overlap >= 0
-        self._counts &= evaluation.matches.rank >= 0
 
-        is_confident &= self._counts
         by_image, by_class = tally_detections(
             is_confident=is_confident,
             percent=self.overlap,
+            rank=evaluation.matches.rank,
             image=detections.image,
             label=detections.label,
             n_images=len(truth.images.keys),
@@ -127,7 +125,7 @@ class Survey:
 
     def that_count(self, rows: Ints) -> Ints:
         """Leave out the detections that are ignored, dropped or over the cap."""
-        return rows[self._counts[rows]]
+        return rows[(self.overlap[rows] >= 0) & (self.evaluation.matches.rank[rows] >= 0)]
 
     @property
     def mostly_wrong(self) -> bool:

@@ -7,11 +7,12 @@ from typing import Self, TypedDict
 import numpy as np
 
 from detmap._base.arrays import Floats, Ints
+from detmap._base.grouping import look_up
 from detmap._base.records import Record
 from detmap.data import Attributes, Classes, DetectionRows, Images, PackedShapes, Rows, Shapes, Source, TruthRows
 from detmap.data.boxes import no_boxes
 from detmap.data.geometry import upright_boxes
-from detmap.data.ids import Id, RawIds, canonical, encode, positions
+from detmap.data.ids import Id, RawIds, canonical, encode, positions, sorted_ids
 from detmap.data.sides import STAND_IN_SCORE
 from detmap.errors import Notice
 from detmap.formats.support.request import Request
@@ -161,6 +162,11 @@ def _shared_fields(columns: Columns, request: Request) -> _SharedFields:
     if columns.source.traits.lists_all_images:
         images = images.replace(complete=True)
     label, class_keys = columns.encode_labels()
+    if Classes(keys=class_keys).numbered:
+        # In the ground truth's order, the labels mostly need no second column once the sides are joined.
+        as_seen = class_keys
+        class_keys = sorted_ids(as_seen)
+        label = look_up(positions(as_seen, class_keys), label, out=label)
     table = no_boxes(len(columns.image)) if columns.boxes is None else columns.boxes
     upright = upright_boxes(table, request.box_format or columns.box_format)
     shapes = upright.shapes
