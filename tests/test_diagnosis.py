@@ -396,3 +396,13 @@ def test_duplicates_are_counted_among_many_tied_scores():
     detections = detmap.Detections(image_ids=image_ids, labels=0 * image_ids, boxes=boxes, scores=image_ids % 7 + 1)
     messages = {notice.code: notice.message for notice in detmap.evaluate(truth, detections).notices}
     assert "Exact duplicates: 300 detections" in messages["duplicate-detections"]
+
+
+def test_a_lone_image_is_not_its_own_neighbour_in_a_video():
+    # Each rider's box fits the bicycle under it better than the rider, but there is no other frame.
+    riders = np.outer(np.arange(40), [100, 0, 100, 0]) + np.array([0, 0, 50, 70])
+    bicycles = riders + np.array([0, 0, 0, 30])
+    labels = np.repeat([0, 1], 40)
+    truth = detmap.GroundTruth(image_ids=0 * labels, labels=labels, boxes=np.vstack([riders, bicycles]))
+    detections = detmap.Detections(image_ids=[0] * 40, labels=[0] * 40, boxes=bicycles, scores=np.linspace(0.1, 1, 40))
+    assert "frames-offset" not in codes(detmap.evaluate(truth, detections))

@@ -48,7 +48,8 @@ def _best_overlaps(survey: Survey, rows: Ints, step: int) -> Floats:
     aligned = survey.aligned
     by_image = survey.evaluation.matches.objects.by_image
     last_image = len(aligned.truth.images.keys) - 1
-    images = np.clip(aligned.detections.image[rows] + step, 0, last_image)
+    wanted = aligned.detections.image[rows] + step
+    images = np.clip(wanted, 0, last_image)
     n_objects = by_image.bounds[images + 1] - by_image.bounds[images]
     n_affordable = max(int(np.searchsorted(np.cumsum(n_objects), _MOST_PAIRS)), _FEWEST_DETECTIONS)
 
@@ -57,4 +58,5 @@ def _best_overlaps(survey: Survey, rows: Ints, step: int) -> Floats:
     object_boxes = boxes_of(aligned.truth, by_image.of(images[:n_affordable]))
     best = np.zeros(n_affordable)
     np.maximum.at(best, detection, paired_iou(detection_boxes, object_boxes))
-    return best
+    exists = images == wanted  # the first and the last image lack a neighbour
+    return np.where(exists[:n_affordable], best, 0)
