@@ -406,3 +406,8 @@ def test_a_lone_image_is_not_its_own_neighbour_in_a_video():
     truth = detmap.GroundTruth(image_ids=0 * labels, labels=labels, boxes=np.vstack([riders, bicycles]))
     detections = detmap.Detections(image_ids=[0] * 40, labels=[0] * 40, boxes=bicycles, scores=np.linspace(0.1, 1, 40))
     assert "frames-offset" not in codes(detmap.evaluate(truth, detections))
+
+
+def test_a_fraction_of_the_widest_type_is_no_id():
+    with pytest.raises(InputError, match=r"0\.5.* is no id"):
+        detmap.GroundTruth(image_ids=[1], labels=np.array([0.5], np.longdouble), boxes=[[0, 0, 5, 5]])

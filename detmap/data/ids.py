@@ -69,11 +69,12 @@ def canonical(value: RawId) -> Id:
     if isinstance(value, str):
         whole_number = _WHOLE_NUMBER.fullmatch(value)
         return int(whole_number[1]) if whole_number else str(value)
-    if hasattr(value, "item") and math.prod(value.shape) == 1:  # an array or a tensor of one value
+    # An array or a tensor of one value. Python has no type for the widest numbers, so their `item` is themselves.
+    if hasattr(value, "item") and math.prod(value.shape) == 1 and not isinstance(value, np.longdouble | np.clongdouble):
         return canonical(value.item())
     if isinstance(value, list | tuple) and len(value) == 1:
         return canonical(value[0])
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+    if isinstance(value, int) or (isinstance(value, float | np.longdouble) and value.is_integer()):
         return int(value)
     raise InputError(f"{quote(value).replace('nan', 'NaN')} is no id. Use a whole number or a name.")
 

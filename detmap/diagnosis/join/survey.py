@@ -191,7 +191,8 @@ def boxes_of(rows: Rows, chosen: Ints) -> Floats:
 def centres(boxes: Floats) -> Floats:
     """Find the (N, 2) centres of xyxy boxes."""
     left, top, right, bottom = boxes.T  # NumPy is several times faster on whole columns than on rows of two
-    return np.column_stack([left + right, top + bottom]) / 2
+    doubled: Floats = np.column_stack([left + right, top + bottom])
+    return doubled / 2
 
 
 def sides(boxes: Floats) -> Floats:
