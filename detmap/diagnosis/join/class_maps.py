@@ -1,7 +1,5 @@
 """Put moves of the detections' labels to other classes in the words of ``--detections-class-map``."""
 
-import json
-
 from detmap.data.tables import fold
 from detmap.diagnosis.join.trial import Trials
 from detmap.diagnosis.join.votes import Moves
@@ -33,6 +31,8 @@ def class_map_option(trials: Trials, moves: Moves) -> str:
     if stated := trials.aligned.options.detections_class_map:
         targets |= {source: targets.get(target, target) for source, target in stated.targets.items()}
     if any(_NEEDS_JSON.intersection(source + target) for source, target in targets.items()):
+        import json  # any model with a weak class gets this module, and a small job would feel the import
+
         value = json.dumps(targets, ensure_ascii=False).replace("'", "\\u0027")
     else:
         value = ",".join(f"{source}={target}" for source, target in targets.items())
