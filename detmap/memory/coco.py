@@ -57,7 +57,8 @@ class CocoValue(InMemory):
         try:
             text = msgspec.json.encode(self._content, enc_hook=_plain)
             # msgspec is ten times as fast, but it writes NaN as null, and the bytes of an RLE in base64.
-            if b"null" in text or b'"counts"' in text:
+            may_have_either = b"u" in text  # boxes with scores lack that letter, and one byte is found far sooner
+            if may_have_either and (b"null" in text or b'"counts"' in text):
                 return json.dumps(self._content, default=_plain).encode()
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"{self.name}: it holds what COCO's JSON cannot ({error}). Remove that value.") from None
