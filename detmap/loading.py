@@ -126,7 +126,7 @@ def load_sides(
         from detmap.memory.per_image import pair_by_position
 
         pair_by_position(truth, models)
-    with parallel.keeping_workers():
+    with parallel.keeping_workers(_json_bytes([truth, *models])):
         truth_rows, protocol = load_truth(truth, options)
         model_rows = [
             hold(load_detections(model, truth_rows, protocol, own))
@@ -144,6 +144,12 @@ def load_sides(
         rules = options.rules.replace(iou_type=truth_rows.source.native)
         truth_rows, protocol = adapt_rules(truth_rows, rules.to_protocol(usual_protocol(truth_rows)), rules)
     return Sides(truth=truth_rows, models=model_rows, protocol=protocol)
+
+
+def _json_bytes(sources: Sequence[object]) -> int:
+    """Count the bytes of the sources that are JSON files, so that workers can start while the first is read."""
+    paths = [source for source in sources if isinstance(source, str) and source.endswith((".json", ".jsonl"))]
+    return sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
 
 
 def load_truth(source: TruthSource, options: Options) -> tuple[TruthRows, Protocol]:

@@ -20,7 +20,6 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import threading
 import urllib.request
 import venv
 from pathlib import Path
@@ -88,24 +87,23 @@ def check_evaluate() -> None:
 def check_workers() -> None:
     """Score a large file, and check that a worker parsed some of it. One that failed would cost only time."""
     import detmap
-    from detmap._base.workers import Job
+    from detmap._base.worker_process import WorkerProcess
 
     records = json.loads(DETECTIONS.read_text("utf-8"))
     large = Path("large.json")
     large.write_text(json.dumps(records * (LARGE_BYTES // DETECTIONS.stat().st_size)), "utf-8")
-    from_workers: list[int] = []
-    deliver = Job.deliver
+    answers: list[list[object]] = []
+    receive = WorkerProcess.receive
 
-    def note_and_deliver(job: Job, indices: list[int], values: dict[int, object]) -> None:
-        """Note the results that come on a worker's thread."""
-        if threading.current_thread() is not threading.main_thread():
-            from_workers.extend(values)
-        deliver(job, indices, values)
+    def receive_and_note(worker: WorkerProcess) -> list[object]:
+        """Note a worker's answer, which is empty unless it holds a result."""
+        answers.append(receive(worker))
+        return answers[-1]
 
-    with mock.patch.object(Job, "deliver", note_and_deliver):
+    with mock.patch.object(WorkerProcess, "receive", receive_and_note):
         result = detmap.evaluate(TRUTH, large, threads=2, quiet=True)
     check_score(result.metrics["mAP"], large)
-    assert from_workers, "no worker gave a result"
+    assert any(answers), "no worker gave a result"
 
 
 def check_convert() -> None:

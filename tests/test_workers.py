@@ -6,7 +6,6 @@ import os
 import pickle
 import subprocess
 import sys
-import threading
 import time
 from functools import partial
 
@@ -16,7 +15,8 @@ from PIL import Image
 from support import datasets, python, save, writers
 
 import detmap
-from detmap._base import parallel, workers
+from detmap._base import parallel, worker_process, workers
+from detmap._base.worker_process import WorkerProcess
 from detmap.formats.coco.gathering import Gatherer
 from detmap.formats.coco.wanted import wanted_for
 from detmap.formats.support import json_blocks, json_cutting
@@ -32,17 +32,16 @@ PATIENCE = 60  # seconds after which a test stops waiting for the workers
 def started(monkeypatch):
     """Allow two workers, list those that start, and check afterwards that all have gone."""
     processes = []
-    start_process = workers._start_process
 
-    def start():
-        processes.append(start_process())
-        return processes[-1]
+    class Listed(WorkerProcess):
+        def __init__(self):
+            super().__init__()
+            processes.append(self.popen)
 
-    monkeypatch.setattr(workers, "_start_process", start)
+    monkeypatch.setattr(workers, "WorkerProcess", Listed)
     with parallel.using(3):
         yield processes
     assert all(process.returncode is not None for process in processes)
-    assert not any(thread.name == "detmap worker" for thread in threading.enumerate())
 
 
 @pytest.fixture
@@ -51,14 +50,16 @@ def only_workers(monkeypatch):
     redone = []
     result = workers.Job.result
 
-    def wait_for_workers(job, index):
+    def wait_for_workers(job, index, helping):
         deadline = time.monotonic() + PATIENCE
         while index not in job._done and index not in job._failed:
             assert time.monotonic() < deadline
             time.sleep(0.001)
+            for worker in helping:
+                worker.exchange(job)
         if index in job._failed:
             redone.append(index)
-        return result(job, index)
+        return result(job, index, helping)
 
     monkeypatch.setattr(workers.Job, "result", wait_for_workers)
     monkeypatch.setattr(parallel, "BYTES_A_WORKER", 1)
@@ -81,8 +82,11 @@ def test_results_come_in_order_from_other_processes(started):
     assert set(processes) & {process.pid for process in started}
 
 
-def test_items_and_results_may_be_larger_than_a_pipe(only_workers):
-    items = [bytes([number]) * (3 * workers.PIPE_BYTES) for number in range(10)]
+@pytest.mark.parametrize("pipe_bytes", [4096, 1 << 20])
+def test_items_and_results_may_be_larger_than_a_pipe(only_workers, monkeypatch, pipe_bytes):
+    monkeypatch.setattr(worker_process, "_WIDE_PIPE_BYTES", pipe_bytes)
+    shares = [3, 0.001, 0.7, 0.7, 0.2, 0.2, 0.2, 0.2, 3, 0.01, 1, 0.3, 0.3, 0.3, 0.1] * 2
+    items = [bytes([number]) * int(share * pipe_bytes) for number, share in enumerate(shares)]
     assert [data for data, _ in run(worker_tasks.echo, items)] == items
     assert not only_workers
 
@@ -111,7 +115,7 @@ def test_jobs_inside_one_call_share_their_workers(started):
 
 
 def test_small_work_and_one_core_start_no_worker(started):
-    assert list(parallel.process_map(abs, [-1, -2], parallel.BYTES_A_WORKER - 1)) == [1, 2]
+    assert list(parallel.process_map(abs, [-1, -2], 2 * parallel.BYTES_A_WORKER - 1)) == [1, 2]
     with parallel.using(1):
         assert list(parallel.process_map(abs, [-1, -2], MUCH_WORK)) == [1, 2]
     assert not started
@@ -150,8 +154,10 @@ with parallel.using(2):
 
 
 def test_a_worker_ends_when_its_caller_has_gone():
-    process = workers._start_process()
-    process.communicate(pickle.dumps(abs), timeout=PATIENCE)
+    worker = WorkerProcess()
+    worker.popen.stdin.close()
+    assert worker.popen.wait(PATIENCE) == 1
+    worker.kill()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGPIPE")
@@ -161,10 +167,9 @@ import signal
 from detmap._base import workers
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 worker = workers.Worker()
-worker._process.kill()
-worker._process.wait()
-worker.help_with(workers.Job(abs, [-1]))
-worker.wait()
+worker.process.popen.kill()
+worker.process.wait()
+assert workers.Job(abs, [-1]).result(0, [worker]) == 1
 print("alive")
 """
     assert python(code).stdout == "alive\n"

@@ -134,10 +134,11 @@ def process_map(function: Callable[[Item], Value], items: Sequence[Item], work: 
     The function, the items and the results are pickled. A worker starts in a third of the time if the function's
     module does not import NumPy. Errors are always raised in this process, in the order of the items.
     """
-    most_workers = max(0, min(core_count(), MOST_PROCESSES, len(items)) - 1)
-    n_worth_starting = min(most_workers, work // BYTES_A_WORKER)
+    most_workers = min(_most_workers(), len(items) - 1)
+    n_worth_starting = min(most_workers, _workers_worth_starting(work))
     kept = _kept_workers.get()
-    if not n_worth_starting and not (kept and most_workers and work >= BYTES_A_KEPT_WORKER):
+    can_use_kept = kept and most_workers > 0 and work >= BYTES_A_KEPT_WORKER
+    if n_worth_starting <= 0 and not can_use_kept:
         yield from map(function, items)
         return
     from detmap._base.workers import Job, add_workers, end_workers  # a small job would feel these imports
@@ -146,21 +147,24 @@ def process_map(function: Callable[[Item], Value], items: Sequence[Item], work: 
     workers = [] if kept is None else kept
     try:
         add_workers(workers, n_worth_starting)
-        for worker in workers[:most_workers]:
-            worker.help_with(job)
-        yield from map(job.result, range(len(items)))
+        helping = workers[:most_workers]
+        for index in range(len(items)):
+            yield job.result(index, helping)
     finally:
-        job.stop()
         if kept is None:
             end_workers(workers)
 
 
 @contextmanager
-def keeping_workers() -> Iterator[None]:
-    """Let the calls of `process_map` inside share their workers, which then start only once."""
+def keeping_workers(expected_work: int = 0) -> Iterator[None]:
+    """Let the calls of `process_map` inside share their workers. Those that the expected work pays for start now."""
     kept: list[Worker] = []
     token = _kept_workers.set(kept)
     try:
+        if n_workers := min(_most_workers(), _workers_worth_starting(expected_work)):
+            from detmap._base.workers import add_workers
+
+            add_workers(kept, n_workers)
         yield
     finally:
         _kept_workers.reset(token)
@@ -168,3 +172,13 @@ def keeping_workers() -> Iterator[None]:
             from detmap._base.workers import end_workers
 
             end_workers(kept)
+
+
+def _workers_worth_starting(work: int) -> int:
+    """Return how many workers some work pays for. This process does its first share while they start."""
+    return max(0, work // BYTES_A_WORKER - 1)
+
+
+def _most_workers() -> int:
+    """Return how many workers may run beside this process."""
+    return min(core_count(), MOST_PROCESSES) - 1

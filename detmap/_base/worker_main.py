@@ -1,13 +1,10 @@
 """Be a worker: the program that `workers.py` starts, with the folders to import from as its arguments.
 
-Messages are pickles, on standard input and output. A job goes like this:
+Messages are pickles, on standard input and output. The worker sends an empty list when it has started, and then
+answers each request in turn. A request says whether it holds a function or an item, which is a pickle of its own.
 
-1. The caller sends a function. The worker imports what that needs, and answers None.
-2. The caller sends dicts of items by index, and an empty one after the last. The worker answers each with a dict
-   of the results, which leaves out the items that raised an error.
-
-The worker reads the next dict before it answers the last one. So it has work in hand while the caller is busy, and
-the two never write at the same time, which with full pipes would stop both for ever.
+- A function takes the place of the last one. The answer is an empty list, once its modules are imported.
+- For an item, the answer is a list of the function's result, or an empty one if that raised an error.
 """
 
 import gc
@@ -28,31 +25,24 @@ def _prepare_imports(folders: list[str]) -> None:
     sys.modules["detmap"] = package
 
 
-def _results(function: Callable[[object], object], items: dict[int, object]) -> dict[int, object]:
-    """Apply the function to each item. The caller does again those that fail."""
-    results = {}
-    for index, item in items.items():
-        with suppress(Exception):
-            results[index] = function(item)
-    return results
-
-
-def _serve_jobs() -> None:
-    """Do one job after another. The end of the input ends the worker, as does a function that it cannot load."""
+def _serve() -> None:
+    """Answer requests. The end of the input ends the worker, as does a function that it cannot load."""
+    function: Callable[[object], object]
+    answer: list[object] = []
     with open(0, "rb") as requests, open(1, "wb") as answers:
         while True:
-            function: Callable[[object], object] = pickle.load(requests)
-            answers.write(pickle.dumps(None))
+            answers.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
             answers.flush()
-            items = pickle.load(requests)
-            while items:
-                results = pickle.dumps(_results(function, items), pickle.HIGHEST_PROTOCOL)
-                items = pickle.load(requests)
-                answers.write(results)
-                answers.flush()
+            answer = []
+            is_function, pickled = pickle.load(requests)
+            if is_function:
+                function = pickle.loads(pickled)
+                continue
+            with suppress(Exception):  # the caller does the item again, and meets the error itself
+                answer = [function(pickle.loads(pickled))]
 
 
 if __name__ == "__main__":
     gc.set_threshold(100_000)  # parsers make millions of short-lived containers, and few cycles
     _prepare_imports(sys.argv[1:])
-    _serve_jobs()
+    _serve()

@@ -1,28 +1,21 @@
 """Share a job with worker processes. Each is a fresh Python that imports only what the job's function needs.
 
-The caller never waits for a worker. It works through the items itself, and takes whatever results have come. So a
-worker that starts late, stalls, fails or cannot be started at all costs only time, and each error is raised here.
+The caller does not wait for a worker's results. It works through the items itself, and between two of them takes what
+has come. So a worker that starts late, fails or cannot be started costs only time, and each error is raised here.
 """
 
-import os
 import pickle
-import queue
-import signal
-import subprocess
-import sys
-import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import IO, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
+
+from detmap._base.worker_process import WorkerProcess, can_start
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-ITEMS_A_MESSAGE = 2  # a worker's thread may wait as long for the GIL as the caller takes over one item
-PIPE_BYTES = 1 << 20  # the most that Linux allows by default, so that a worker seldom waits to deliver
-
-_PROGRAM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "worker_main.py")
+ITEMS_AHEAD = 4  # that a worker is given at a time, so that it has work while the caller is busy with an item
 
 
 class Job(Generic[Item, Value]):
@@ -30,6 +23,7 @@ class Job(Generic[Item, Value]):
 
     Attributes:
         pickled_function: the function as it was before the caller began to use it.
+        free: the indices of the items that nobody has taken, in order.
     """
 
     def __init__(self, function: Callable[[Item], Value], items: Sequence[Item]) -> None:
@@ -37,167 +31,115 @@ class Job(Generic[Item, Value]):
         self.pickled_function = pickle.dumps(function)
         self.items = items
         self._function = function
-        self._lock = threading.Lock()
-        # Each index is in one of these four, until its result has been yielded.
-        self._free = iter(range(len(items)))
+        # Each index is in one of these four, until its result has been returned.
+        self.free = deque(range(len(items)))
         self._taken: set[int] = set()
         self._failed: set[int] = set()
         self._done: dict[int, Value] = {}
 
-    def take(self, n_items: int) -> list[int]:
-        """Take up to so many free items, and return their indices."""
-        with self._lock:
-            indices = list(islice(self._free, n_items))
-            self._taken.update(indices)
-        return indices
+    def take(self) -> int:
+        """Take the first free item, and return its index."""
+        index = self.free.popleft()
+        self._taken.add(index)
+        return index
 
-    def deliver(self, indices: list[int], values: dict[int, Value]) -> None:
-        """Keep the results of some items, unless others have come first. An item with none has failed."""
-        with self._lock:
-            for index in self._taken.intersection(indices):
-                self._taken.remove(index)
-                if index in values:
-                    self._done[index] = values[index]
-                else:
-                    self._failed.add(index)
+    def deliver(self, index: int, answer: Sequence[object]) -> None:
+        """Keep an item's result, unless another has come first. An empty answer means that the item has failed."""
+        if index not in self._taken:
+            return
+        self._taken.remove(index)
+        if answer:
+            self._done[index] = cast(Value, answer[0])
+        else:
+            self._failed.add(index)
 
-    def stop(self) -> None:
-        """Let the workers take no more items."""
-        with self._lock:
-            self._free = iter(())
-
-    def result(self, index: int) -> Value:
+    def result(self, index: int, workers: list["Worker"]) -> Value:
         """Return an item's result. Until it has come, work on that item or on later ones."""
-        while index not in self._done:
+        while True:
+            for worker in workers:
+                worker.exchange(self)
+            if index in self._done:
+                return self._done.pop(index)
             if index in self._failed:
                 return self._function(self.items[index])  # so an error is raised here, and in its turn
             self._work_on_one()
-        return self._done.pop(index)
 
     def _work_on_one(self) -> None:
         """Do a free item, or else the last that a worker has taken, which it is least likely to have begun."""
-        indices = self.take(1)
-        with self._lock:
-            indices = indices or sorted(self._taken)[-1:]
-        values = {}
-        for index in indices:
-            with suppress(Exception):
-                values[index] = self._function(self.items[index])
-        self.deliver(indices, values)
+        index = self.take() if self.free else max(self._taken)
+        answer = []
+        with suppress(Exception):
+            answer.append(self._function(self.items[index]))
+        self.deliver(index, answer)
+
+
+AnyJob = Job[Any, Any]  # a worker serves one job after another, whatever their types
 
 
 class Worker:
-    """A worker process, and the thread that talks to it. Only a thread can wait for a pipe on every system."""
+    """A worker process, and what it has been asked to do.
+
+    Attributes:
+        is_alive: whether it has not been found to have ended.
+    """
 
     def __init__(self) -> None:
-        """Start the process.
+        """Start the process. Raise OSError if the system has none to spare."""
+        self.process = WorkerProcess()
+        self.is_alive = True
+        self._item_bytes = 0  # of the last item that was pickled for it
+        self._job: AnyJob | None = None  # the one whose function it was last sent
+        # For each answer to come, the job and the item that it is for. None for the start, and for a function.
+        self._awaited: deque[tuple[AnyJob, int] | None] = deque([None])
 
-        Raises:
-            OSError, RuntimeError: if the system has no process or no thread to spare.
-        """
-        self._jobs: queue.SimpleQueue[Job[Any, Any] | None] = queue.SimpleQueue()  # Any: each has its own types
-        self._process = _start_process()
-        self._thread = threading.Thread(target=self._talk, name="detmap worker", daemon=True)
+    def exchange(self, job: AnyJob) -> None:
+        """Take the answers that have come, and hand out more of a job."""
+        if not self.is_alive:
+            return
         try:
-            self._thread.start()
-        except RuntimeError:
-            self._process.kill()
-            self._process.communicate()
-            raise
+            self._collect()
+            self._hand_out(job)
+        except (OSError, EOFError):
+            self.is_alive = False
+            for earlier_job, index in filter(None, self._awaited):
+                earlier_job.deliver(index, [])
 
-    @property
-    def is_alive(self) -> bool:
-        """Whether it can take a job."""
-        return self._thread.is_alive()
+    def _collect(self) -> None:
+        """Deliver the results that have come."""
+        while self.process.has_answer():
+            answer = self.process.receive()
+            if task := self._awaited.popleft():
+                job, index = task
+                job.deliver(index, answer)
 
-    def help_with(self, job: Job[Item, Value]) -> None:
-        """Let it take items of a job, once it has finished with the earlier ones."""
-        self._jobs.put(job)
-
-    def kill(self) -> None:
-        """Begin to end it, whatever it is doing."""
-        self._process.kill()
-        self._jobs.put(None)
-
-    def wait(self) -> None:
-        """Wait until a killed worker has gone."""
-        self._thread.join()
-        self._process.wait()
-
-    def _talk(self) -> None:
-        """Serve the jobs until there are no more, or the worker has ended."""
-        if sys.platform != "win32":  # the host program may have chosen to die of a write to a broken pipe
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
-        requests = self._process.stdin
-        answers = self._process.stdout
-        assert requests is not None and answers is not None
-        with suppress(OSError, EOFError, pickle.UnpicklingError), requests, answers:
-            while job := self._jobs.get():
-                _serve(job, requests, answers)
+    def _hand_out(self, job: AnyJob) -> None:
+        """Send the job's function, and once the worker has loaded that, some items."""
+        if self._job is not job and self.process.can_take(len(job.pickled_function)):
+            self.process.send(job.pickled_function, is_function=True)
+            self._awaited.append(None)
+            self._job = job
+        if self._job is not job or None in self._awaited:
+            return
+        # Items are much alike, so the last one's size saves pickling a large one in vain.
+        while job.free and len(self._awaited) < ITEMS_AHEAD and self.process.can_take(self._item_bytes):
+            pickled = pickle.dumps(job.items[job.free[0]], pickle.HIGHEST_PROTOCOL)
+            self._item_bytes = len(pickled)
+            if self.process.can_take(len(pickled)):
+                self._awaited.append((job, job.take()))
+                self.process.send(pickled, is_function=False)
 
 
 def add_workers(workers: list[Worker], n_wanted: int) -> None:
-    """Start workers until so many are alive. Out of processes or memory, go on with those that there are."""
-    ended = [worker for worker in workers if not worker.is_alive]
-    end_workers(ended)
-    workers[:] = [worker for worker in workers if worker not in ended]
-    with suppress(OSError, RuntimeError):
-        while len(workers) < n_wanted and _executable_is_python():
+    """Start workers until there are so many. Out of processes or memory, go on with those that there are."""
+    with suppress(OSError):
+        while len(workers) < n_wanted and can_start():
             workers.append(Worker())
 
 
 def end_workers(workers: list[Worker]) -> None:
     """End some workers, and wait until they have gone."""
     for worker in workers:
-        worker.kill()
+        worker.process.kill()
     for worker in workers:
-        worker.wait()
-
-
-def _executable_is_python() -> bool:
-    """Tell whether `sys.executable` is Python, and not a program that has Python built in or frozen into it."""
-    name = os.path.basename(sys.executable or "").lower()
-    return name.startswith("python") and not getattr(sys, "frozen", False)
-
-
-def _start_process() -> "subprocess.Popen[bytes]":
-    """Start a Python that runs no code of the user's: none from `site`, and none from the working folder."""
-    folders = [folder for folder in sys.path if isinstance(folder, str) and os.path.isabs(folder)]
-    process = subprocess.Popen(
-        [sys.executable, "-S", "-P", _PROGRAM, *folders],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        # PYTHONPATH is among the folders, and NumPy's idle threads would take memory and time.
-        env=os.environ | {"PYTHONPATH": "", "OPENBLAS_NUM_THREADS": "1"},
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
-    if sys.platform == "linux" and process.stdin and process.stdout:
-        import fcntl
-
-        with suppress(OSError):
-            fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-            fcntl.fcntl(process.stdin, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-    return process
-
-
-def _serve(job: Job[Item, Value], requests: IO[bytes], answers: IO[bytes]) -> None:
-    """Have a worker do items of a job for as long as some are free. `worker_main.py` describes the messages."""
-    requests.write(job.pickled_function)
-    requests.flush()
-    pickle.load(answers)  # it takes no item before it is ready
-    unanswered: list[int] = []
-    try:
-        while True:
-            following = job.take(ITEMS_A_MESSAGE)
-            begun = unanswered
-            unanswered = begun + following
-            requests.write(pickle.dumps({index: job.items[index] for index in following}, pickle.HIGHEST_PROTOCOL))
-            requests.flush()
-            if begun:
-                job.deliver(begun, pickle.load(answers))
-            unanswered = following
-            if not following:
-                return
-    finally:
-        job.deliver(unanswered, {})
+        worker.process.wait()
+    workers.clear()

@@ -20,10 +20,10 @@ FileKind = Literal["json", "xml", "yaml", "csv", "parquet", "text"]
 _CHUNK_BYTES = 1 << 20
 _MOST_FILES_IN_CHUNK = 250
 _FILES_MEASURED = 3  # the largest of the first few stands for all
-# What reading a small file costs, in bytes of COCO JSON, which is the unit that decides whether workers are started.
-_COST_OF_A_FILE = 8000
-_COST_OF_A_BYTE = 10
-_COST_OF_OPENING = 1300  # the part of it that is left if the file is not parsed
+# What opening and parsing a file cost, in bytes of COCO JSON, which is the unit that decides whether workers are
+# started. Parsing counts for a third of its time, since a worker that parses needs NumPy, and starts that much later.
+_COST_OF_OPENING = 1300
+_COST_OF_A_BYTE = 2
 
 
 class FileSet(Record, frozen=True, kw_only=True):
@@ -87,7 +87,7 @@ class FileSet(Record, frozen=True, kw_only=True):
         """
         file_size = self._typical_size()
         chunks = self._chunks(file_size)
-        cost = len(self.files) * (_COST_OF_A_FILE + _COST_OF_A_BYTE * file_size)
+        cost = len(self.files) * (_COST_OF_OPENING + _COST_OF_A_BYTE * file_size)
         with closing(parallel.process_map(parse, chunks, cost)) as batches:
             return self._join(batches, len(chunks))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Generic, TypeVar
 
 import msgspec
@@ -16,6 +17,7 @@ _FIRST_WINDOW = 4096
 _WINDOW_GROWTH = 4
 _LARGEST_WINDOW = 1 << 20
 _WINDOW_OVERLAP = 512  # longer than any boundary
+_LARGE_BLOCK_BYTES = 2 << 20
 _SENT_BEYOND = 1 << 16  # how far past its stretch a worker can look in a file that is only in memory
 
 _FIRST_KEY = rb'\{\s*("\w{1,60}")'
@@ -85,6 +87,7 @@ class Cutter(Generic[BatchT]):
 
         This runs ahead of the other blocks, so it explains no fault: a block that needs a closer look has no batch.
         """
+        _keep_freed_buffers()
         # One read nearly always holds both boundaries and all that lies between them.
         window = stretch.file.window(stretch.start, stretch.stop + _FIRST_WINDOW + _WINDOW_OVERLAP)
         start = stretch.start
@@ -112,6 +115,15 @@ class Cutter(Generic[BatchT]):
         if block.is_last:  # it holds the file's own closing bracket
             return b"".join([b"[", records])
         return b"".join([b"[", records, b"]"])
+
+
+@cache
+def _keep_freed_buffers() -> None:
+    """Free one large block, after which glibc keeps smaller ones for reuse.
+
+    Else it may hand each block's buffers back to the system, and faulting them in again adds a quarter to the time.
+    """
+    bytes(_LARGE_BLOCK_BYTES)
 
 
 def _boundary_pattern(head: bytes, *, is_json_lines: bool) -> re.Pattern[bytes]:

@@ -95,7 +95,7 @@ class ZipArchive:
 class _PackedBytes(io.RawIOBase):
     """The bytes of an archive, as zipfile reads them.
 
-    Each read opens the file anew, so that nothing stays open and forked helpers share no position.
+    Each read opens the file anew, so that nothing stays open and threads share no position.
 
     Attributes:
         is_listed: whether the list of members has been read. Until then, each read is held to that list's limits.
