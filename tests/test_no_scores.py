@@ -67,7 +67,7 @@ def test_figures_on_paper():
     assert [row["mean_iou"] for row in result.per_class] == pytest.approx([(7 / 13 + 1) / 2, 0.8])
     assert set(result.metrics.values()) == {row["AP"] for row in result.per_class} == {None}
     assert result.to_dict()["confusion"]["matrix"] == [[2, 0, 1], [1, 1, 0], [0, 1, 0]]
-    assert "|no-scores|" in result.signature
+    assert result.signature.startswith("coco|bbox|iou:0.5|no-scores|")
     assert not result.notices
     assert "Confusion" in str(result)
 

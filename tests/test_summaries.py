@@ -40,8 +40,15 @@ def test_figures_are_never_cut_and_a_name_keeps_ten_columns():
     assert to_terminal([table]).splitlines()[1].split() == ["hippo...us", *figures]
 
 
-def test_a_long_signature_breaks_between_its_rules():
-    assert to_terminal([f"coco|{'x' * 65}|detmap:0.2.0"]).splitlines() == [f"coco|{'x' * 65}|", "detmap:0.2.0"]
+def test_a_long_signature_stays_on_one_line():
+    name = "a class with spaces in its name"
+    truth = detmap.GroundTruth([1], [name], [BOX])
+    models = [detmap.Detections([1], [name], [BOX], [score]) for score in (0.5, 0.9)]
+    result = detmap.evaluate(truth, models[0], only_classes=[name], quiet=True)
+    comparison = detmap.compare(truth, models, only_classes=[name], resamples=0, quiet=True)
+    assert len(result.signature) > 80
+    for report in (result, comparison, comparison.table()):
+        assert result.signature in str(report).splitlines()
 
 
 def test_only_the_color_option_decides_the_style_and_width(monkeypatch):

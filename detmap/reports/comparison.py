@@ -9,7 +9,7 @@ from detmap.errors import count
 from detmap.metrics.documents import by_name
 from detmap.metrics.schema import Change, ClassChange, ClassGroupRow, ComparisonResult, ModelRow, SliceChange, Verdict
 from detmap.metrics.summary import metrics_of_result
-from detmap.reports.layout import UNDEFINED, Block, Heading, Table, figure
+from detmap.reports.layout import UNDEFINED, Block, Heading, Signature, Table, figure
 from detmap.reports.sections import (
     CsvTable,
     describe_data,
@@ -42,7 +42,7 @@ def blocks(result: ComparisonResult) -> list[Block]:
     others = rivals(result)
     parts: list[Block] = [
         Heading(text=verdict_sentence(others[0], result["baseline"])),
-        result["signature"],
+        Signature(text=result["signature"]),
         describe_data(result["counts"]),
     ]
     parts += narrowing_lines(result["protocol"])

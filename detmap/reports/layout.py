@@ -29,6 +29,12 @@ class Heading(Record, frozen=True, kw_only=True):
     text: str
 
 
+class Signature(Record, frozen=True, kw_only=True):
+    """A line with a signature. It is never wrapped, so that it can be copied or searched for whole."""
+
+    text: str
+
+
 class Table(Record, frozen=True, kw_only=True):
     """Rows of text under a header.
 
@@ -47,7 +53,7 @@ class Table(Record, frozen=True, kw_only=True):
 
 
 # A plain string is a paragraph.
-Block = Heading | Table | str
+Block = Heading | Signature | Table | str
 
 
 def figure(value: float | None, *, signed: bool = False) -> str:
@@ -84,6 +90,8 @@ def to_markdown(blocks: Sequence[Block]) -> str:
         elif isinstance(block, Heading):
             level = "##" if position == 0 else "###"
             parts.append(f"{level} {_escape_markdown(block.text)}")
+        elif isinstance(block, Signature):
+            parts.append(_escape_markdown(block.text))
         else:
             parts.append(_escape_markdown(block))
     return "\n\n".join(parts) + "\n"
@@ -119,6 +127,8 @@ def to_html(blocks: Sequence[Block]) -> str:
             parts.append(_html_table(block))
         elif isinstance(block, Heading):
             parts.append(f"<h3>{_escape_html(block.text)}</h3>")
+        elif isinstance(block, Signature):
+            parts.append(f"<p>{_escape_html(block.text)}</p>")
         else:
             parts.append(f"<p>{_escape_html(block)}</p>")
     # The classes keep a notebook from typesetting what stands between dollar signs.

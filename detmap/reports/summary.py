@@ -8,7 +8,7 @@ from detmap.metrics.documents import by_name
 from detmap.metrics.schema import ClassRow, Summary
 from detmap.metrics.summary import metrics_of_result
 from detmap.reports import agreement, explanation
-from detmap.reports.layout import Block, Heading, Table, figure, score_text
+from detmap.reports.layout import Block, Heading, Signature, Table, figure, score_text
 from detmap.reports.sections import (
     TALLY_COLUMNS,
     CsvTable,
@@ -56,7 +56,7 @@ def _opening_blocks(result: Summary) -> Iterator[Block]:
     """Give the headline, and say what was scored and how it was read."""
     protocol = result["protocol"]
     yield Heading(text=_headline(result))
-    yield result["signature"]
+    yield Signature(text=result["signature"])
     yield describe_data(result["counts"], result["counts"]["detections"])
     yield from narrowing_lines(protocol)
     if "inputs" in result:  # 0.1.0 did not save them

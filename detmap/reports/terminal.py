@@ -1,7 +1,6 @@
 """Render a report's blocks for a terminal or a log. Importing rich takes a while, so import this module late."""
 
 import io
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 
@@ -12,20 +11,18 @@ from rich.measure import Measurement
 from rich.segment import Segment
 from rich.style import Style
 
-from detmap.reports.layout import Block, Heading, Table, visible
+from detmap.reports.layout import Block, Heading, Signature, Table, visible
 
 WIDTH = 80  # whatever the terminal's own, so that a log reads the same everywhere
 MIN_WORD_WIDTH = 10  # a name that is cut any shorter says nothing
 _UNLIMITED_WIDTH = 10_000  # for measuring, since rich reports no width beyond its console's
-
-_BREAKS = re.compile(r"( +|(?<=\|))")  # spaces, and the place after a bar
 
 _HEADING_STYLE = Style(bold=True)
 _TABLE_HEADER_STYLE = Style(underline=True)
 
 
 def to_terminal(blocks: Sequence[Block], *, color: bool = False) -> str:
-    """Render blocks as lines of at most `WIDTH` columns. With `color`, headings and table headers stand out."""
+    """Render blocks as lines, with prose wrapped at `WIDTH`. With `color`, headings and table headers stand out."""
 
     def styled(line: str, style: Style) -> str:
         """Apply a style, if colour is wanted."""
@@ -35,7 +32,7 @@ def to_terminal(blocks: Sequence[Block], *, color: bool = False) -> str:
     previous: Block | None = None
     for block in blocks:
         if isinstance(block, Table):
-            if isinstance(previous, Table | str):
+            if isinstance(previous, Signature | Table | str):
                 lines.append("")
             header, *rows = _table_lines(block)
             lines.append(styled(header, _TABLE_HEADER_STYLE))
@@ -45,17 +42,12 @@ def to_terminal(blocks: Sequence[Block], *, color: bool = False) -> str:
                 lines.append("")
             for line in textwrap.wrap(visible(block.text), WIDTH):
                 lines.append(styled(line, _HEADING_STYLE))
+        elif isinstance(block, Signature):
+            lines.append(visible(block.text))
         else:
-            lines.extend(_paragraph_lines(visible(block)))
+            lines.extend(textwrap.wrap(visible(block), WIDTH, break_on_hyphens=False))
         previous = block
     return "\n".join(lines)
-
-
-def _paragraph_lines(text: str) -> list[str]:
-    """Wrap a paragraph at its spaces, and a signature between its rules."""
-    wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False)
-    wrapper.wordsep_simple_re = _BREAKS
-    return wrapper.wrap(text)
 
 
 def _table_lines(table: Table) -> list[str]:

@@ -61,7 +61,8 @@ class PaperTable:
 
     def _blocks(self) -> list[layout.Block]:
         """Lay the table out, with the settings behind it."""
-        return [*paper.blocks(self._grid), *self._grid.signatures]
+        signatures = [layout.Signature(text=line) for line in self._grid.signatures]
+        return [*paper.blocks(self._grid), *signatures]
 
     def _protect_inputs(self, method: str, path: StrPath) -> None:
         """Refuse to save over anything that one of the results was read from."""

@@ -21,7 +21,9 @@ _ROUNDING = 1e-12  # the steps of a linspace differ by less
 
 def signature_of(protocol: "Protocol", usual: "Protocol") -> str:
     """Write the main rules, and every other rule in which the protocol differs from the benchmark's `usual` one."""
-    parts = [protocol.name, protocol.iou_type, f"iou:{iou_span(protocol.iou)}", protocol.interpolation]
+    parts = [protocol.name, protocol.iou_type, f"iou:{iou_span(protocol.iou)}"]
+    if not protocol.no_scores:  # without scores there is no curve to interpolate
+        parts.append(protocol.interpolation)
     if protocol.max_detections:
         parts.append(f"max:{','.join(map(str, protocol.max_detections))}")
     spellings = _own_spellings(protocol)

@@ -17,7 +17,7 @@ _SIGNATURES = (
     rb"model,rank,class,metric,",  # the table of compare
     rb"model,(?:AP|.*,mean AP)[,\r]|\| model \| (?:AP|.* \| mean AP) \|",  # a paper's table, as CSV or Markdown
     rb"kind,row,image_id,image,class,score,outcome,",  # the outcomes
-    # A line of text may be wrapped at any space, and a signature after any bar.
+    # A line of text may be wrapped at any space, and an older signature after any bar.
     rb"(?:.*\n){1,20}.*\|\s*detmap:\d",  # a summary, with its signature under the failed gates and the headline
     rb"(?:.*\n){0,6}.*:\s+(?:ground\s+truth|detections),\s+read\s+as\s",  # the summary of inspect
     rb"(?s:<!doctype html>.*<title>[^<]* detmap</title>)",  # the report
