@@ -317,7 +317,7 @@ class Detections(_Side[DetectionRows]):
 
     Example:
         >>> Detections([1, 2], ["cat", "cat"], [[0, 0, 50, 45], [5, 5, 20, 20]], scores=[0.9, 0.1])
-        <Detections from detections: 2 rows, 2 images, 1 classes>
+        <Detections from detections: 2 rows, 2 images, 1 class>
     """
 
     def __init__(

@@ -42,3 +42,9 @@ def test_one_fault_through_both_interfaces():
         detmap.evaluate(*paths)
     assert "--" not in str(raised.value)
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
+
+
+def test_the_advice_to_give_names_is_a_sentence_in_python_too():
+    truth = detmap.GroundTruth([1, 1], ["cat", "dog"], [[0, 0, 9, 9]] * 2)
+    with pytest.raises(detmap.InputError, match="Give names= a file with one class name on each line"):
+        detmap.evaluate(truth, detmap.Detections([1], [0], [[0, 0, 9, 9]], [0.5]))

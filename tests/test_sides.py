@@ -245,3 +245,8 @@ def test_the_examples_in_the_docstrings():
     outcome = doctest.testmod(sides)
     assert outcome.attempted > 0
     assert outcome.failed == 0
+
+
+def test_repr_counts_one_in_the_singular():
+    detections = detmap.Detections([1], ["cat"], [[0, 0, 9, 9]], [0.5])
+    assert repr(detections) == "<Detections from detections: 1 row, 1 image, 1 class>"

@@ -119,7 +119,7 @@ def detections_from_columns(columns: Columns, *, scores: object) -> DetectionRow
     """Build the detections."""
     if scores is None:
         raise InputError(
-            "detections: the scores are missing. AP ranks detections by score, so give one a row. "
+            "detections: the scores are missing. AP ranks detections by score, so give one for each row. "
             "For boxes that have none, build a GroundTruth, and give it second with --no-scores."
         )
     rows = _rows_from_columns(columns, "detections")
@@ -157,7 +157,7 @@ def _rows_from_columns(columns: Columns, side: str) -> Rows:
     lengths = {"labels": len(label), "boxes": len(table)} | {key: each.n_rows for key, each in shapes.items()}
     for column, length in lengths.items():
         if length != n_rows:
-            raise InputError(f"{side}: {length} {column} for {n_rows} image_ids. Give one of each a row.")
+            raise InputError(f"{side}: {length} {column} for {n_rows} image_ids. Give one of each for every row.")
     return Rows(
         source=Source(name=side, box_format_stated=declared.box_format is not None),
         images=Images.of_ids(image_keys),
@@ -218,7 +218,7 @@ def _attributes(given: object, n_rows: int) -> Attributes:
     records = records_of_objects(to_plain(given), n_rows)
     if records is None:
         raise InputError(
-            f"attributes must have {n_rows} values, one a row. Give a dict with a column for each field, "
+            f"attributes must have {n_rows} values, one for each row. Give a dict with a column for each field, "
             "or a list with a dict for each object."
         )
     return Attributes.of_records(records)

@@ -62,7 +62,7 @@ def to_column(value: object, name: str, length: int) -> Floats:
     """Copy one number for each row as float64."""
     column = to_floats(value, name).reshape(-1)
     if len(column) != length:
-        raise InputError(f"{name} has {len(column)} values for {length} rows. Give one a row.")
+        raise InputError(f"{name} has {len(column)} values for {length} rows. Give one for each row.")
     return column
 
 

@@ -14,7 +14,7 @@ from detmap.data.ids import Id, positions, sorted_ids
 from detmap.data.shapes import Shapes, flatten_rows
 from detmap.data.source import Source
 from detmap.data.tables import Classes, Images
-from detmap.errors import InputError, Notice, quote
+from detmap.errors import InputError, Notice, count, quote
 
 # What a file says of an object, as bits of its flags.
 CROWD = 1  # COCO's iscrowd, Open Images' group-of
@@ -64,8 +64,8 @@ class Rows(Record, frozen=True, kw_only=True, eq=False):
 
     def describe(self) -> str:
         """Say where the rows came from, and count them, their images and their classes."""
-        tables = f"{len(self.images.keys):,} images, {len(self.classes.keys):,} classes"
-        return f"from {self.source.name}: {len(self):,} rows, {tables}"
+        tables = f"{count(len(self.images.keys), 'image')}, {count(len(self.classes.keys), 'class')}"
+        return f"from {self.source.name}: {count(len(self), 'row')}, {tables}"
 
     def take(self, rows: Ints) -> Self:
         """Return some rows, over the same tables. They remember their positions in the input."""

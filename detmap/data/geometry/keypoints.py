@@ -169,7 +169,7 @@ class KeypointGeometry(Geometry):
         if len(rows) and n_sigmas and skeletons.n_points != n_sigmas:
             raise InputError(
                 f"{rows.place(0)}: it has {skeletons.n_points} keypoints, but there are {n_sigmas} sigmas. "
-                "Give one sigma a keypoint with --sigmas, and the same skeleton on both sides."
+                "Give --sigmas one value for each keypoint, and use the same skeleton on both sides."
             )
 
     def _scales(self, truth: Rows) -> Floats:

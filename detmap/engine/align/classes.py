@@ -230,7 +230,7 @@ def _refuse_numbers_beside_names(truth: TruthRows, detections: DetectionRows) ->
     for numbered, named in [(detections, truth), (truth, detections)]:
         if numbered.classes.named or named.classes.numbered:
             continue
-        fix = "Give a file with a name a line to --names"
+        fix = "Give --names a file with one class name on each line"
         if len(truth.classes.keys) == 1:
             fix += ", or score one class with --class-agnostic"
         raise InputError(

@@ -120,11 +120,11 @@ def _has_ids_as_values(content: Mapping[str, object]) -> bool:
 
 
 def _from_lines(text: str, path: str) -> dict[Id, str]:
-    """Read a name a line, ids beside names, or Open Images' class descriptions."""
+    """Read one name on each line, ids beside names, or Open Images' class descriptions."""
     stripped = map(str.strip, text.splitlines())
     lines = [line for line in stripped if line and not line.startswith("# ")]  # "#" alone can be a class
     if not lines:
-        raise InputError(f"{path}: it holds no class names. Write one a line, starting with class 0.")
+        raise InputError(f"{path}: it holds no class names. Write one on each line, starting with class 0.")
     if all(map(_OPEN_IMAGES_LINE.fullmatch, lines)):
         return {row[0]: row[-1] for row in csv.reader(lines) if row[0] != "LabelName"}
     return (
@@ -137,7 +137,7 @@ def _from_lines(text: str, path: str) -> dict[Id, str]:
 
 
 def _from_bare_names(lines: list[str], path: str) -> dict[Id, str]:
-    """Read a name a line. Raise for a CSV file in which most rows have a number, as each would pass for a name."""
+    """Take each line as a name. Raise for a CSV file in which most rows have a number: each would pass for a name."""
     rows = _csv_rows(lines, path)
     numbered = [row for row in rows if len(row) == 2 and _NUMBER.fullmatch(row[1])]
     if len(numbered) > len(rows) / 2:
