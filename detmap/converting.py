@@ -69,6 +69,7 @@ def convert(source: object, path: object, options: Options, *, to: str | None, t
     with parallel.using(options.run.threads):
         if truth is None:
             either = loading.either_source(source)
+            _check_images_are_known(either)
             rows = _load_alone(either, target, options.replace(joining=loading.join_options_for(options, either)))
             truth_rows = None
         else:
@@ -93,6 +94,15 @@ def convert(source: object, path: object, options: Options, *, to: str | None, t
         n_images=len(rows.images.keys),
         notices=[*rows.source.notices, *made_up],
     )
+
+
+def _check_images_are_known(source: _Source) -> None:
+    """Refuse a list of images without ids, where there is no other side to take them from."""
+    if isinstance(source, ImageSequence) and source.images is None:
+        raise InputError(
+            "convert: the entries of the list have no image_id, and the output must say which image each box is in. "
+            "Give each entry its image_id, or give a dict by image id."
+        )
 
 
 def _load_alone(source: _Source, target: Target, options: Options) -> Rows:

@@ -147,3 +147,11 @@ def test_the_command(truth, tmp_path):
     run = command("convert", truth, tmp_path / "out.bin")
     assert run.returncode == 2
     assert "--to" in run.stderr
+
+
+@pytest.mark.parametrize("extra", [{}, {"scores": [0.5]}], ids=["labels", "detections"])
+def test_a_list_without_image_ids_is_told_that_the_output_needs_them(extra, tmp_path):
+    entries = [{"boxes": [[0, 0, 9, 9]], "labels": [1], **extra}]
+    with pytest.raises(detmap.InputError, match="no image_id, and the output must say which image"):
+        detmap.convert(entries, tmp_path / "out.json")
+    assert list(tmp_path.iterdir()) == []
