@@ -173,3 +173,13 @@ def test_an_entry_for_no_class_is_noticed_if_it_looks_wrong(class_map, words, pa
 
 def test_an_entry_for_another_data_set_is_not_noticed(paths):
     assert codes(detmap.evaluate(*paths, class_map="kind1=a,zebra=horse")) == []
+
+
+def test_an_entry_is_not_taken_for_a_misspelling_of_its_own_target():
+    names = ["aeroplane", "sofa"]
+    boxes = [[0, 0, 9, 9], [20, 20, 29, 29]]
+    truth = detmap.GroundTruth([1, 1], names, boxes)
+    detections = detmap.Detections([1, 1], ["aeroplane", "couch"], boxes, [0.9, 0.8])
+    result = detmap.evaluate(truth, detections, detections_class_map="airplane=aeroplane,couch=sofa", quiet=True)
+    assert result.metrics["mAP"] == pytest.approx(1)
+    assert "class-map-unused" not in codes(result)

@@ -260,7 +260,10 @@ def _mistyped(option: str, class_map: ClassMap, words: Iterable[Id]) -> list[Not
     unused = [source for source in class_map.targets if fold(source) not in known]
     unmapped = [word for word in known if word not in sources]
     for source in unused:
-        if near := get_close_matches(fold(source), unmapped, n=1, cutoff=_TYPO_LIKENESS):
+        # An entry such as airplane=aeroplane is close to its own target, which it cannot have meant.
+        target = fold(str(class_map.targets[source]))
+        candidates = [word for word in unmapped if word != target]
+        if near := get_close_matches(fold(source), candidates, n=1, cutoff=_TYPO_LIKENESS):
             message = f"{flag(option)}: there is no class {quote(source)}. Did you mean {quote(known[near[0]])}?"
             return [Notice("class-map-unused", message)]
     if len(unused) < len(class_map.targets):
