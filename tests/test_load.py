@@ -52,7 +52,7 @@ def test_a_result_in_memory_may_be_given_as_the_baseline(tmp_path):
         (loaded, {"new": MODELS[1]}, "old"),
         (loaded, {"old": MODELS[1]}, "old (2)"),
         (loaded, {"new": MODELS[1], "released": loaded}, "released"),
-        (live, [MODELS[1]], "baseline"),
+        (live, [MODELS[1]], "model_a"),
         (live.to_dict(), [MODELS[1]], "baseline"),
         (detmap.read_detections(MODELS[0]), [MODELS[1]], "baseline"),
     ]

@@ -47,7 +47,7 @@ def test_each_model_takes_the_options_of_its_table(tmp_path):
         [models."v1.2"]
         class_offset = -10
     """
-    models = {"swapped": SWAPPED, "plain": DETECTIONS, "as-corners": AS_CORNERS, "v1.2": [SHIFTED, SHIFTED]}
+    models = {"swapped": SWAPPED, "plain": DETECTIONS, "as-corners": AS_CORNERS, "v1.2": [SHIFTED, list(SHIFTED)]}
     comparison = compare_with_config(tmp_path, text, models, detections_boxes="xywh")
     assert map_by_model(comparison) == dict.fromkeys(models, EXPECTED)
     assert "detections-map:by-model" in comparison.to_dict()["signature"]

@@ -110,6 +110,20 @@ def test_a_file_is_one_run_only(tmp_path):
         compare({"base": DETECTIONS, "ours": [path, path]})
 
 
+def test_a_value_in_memory_is_one_run_only():
+    result = detmap.evaluate(TRUTH, run_of(1), quiet=True)
+    with pytest.raises(InputError, match="Runs 1 and 3 of 'ours' are the same Result object"):
+        compare({"base": DETECTIONS, "ours": [result, run_of(2), result]})
+
+
+def test_results_in_a_list_are_named_after_their_files(tmp_path):
+    scored = detmap.evaluate(TRUTH, save(tmp_path / "scored.json", run_of(1)), quiet=True)
+    unnamed = detmap.evaluate(TRUTH, run_of(2), json=tmp_path / "opened.json", quiet=True)
+    comparison = compare([scored, unnamed, detmap.load(tmp_path / "opened.json")])
+    assert {model["name"] for model in comparison.models} == {"scored", "model", "opened"}
+    assert compare([run_of(3)], baseline=scored).baseline == "scored"
+
+
 def test_names_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ["a.json", "b.json", "lr=1.json", "base.json"]:

@@ -66,6 +66,11 @@ def is_held(entry: object) -> bool:
     return isinstance(entry, _Result | _Evaluator)
 
 
+def file_of(entry: object) -> str | None:
+    """Return the file or folder that a `Result` has scored, or None for any other value."""
+    return entry._evaluation.aligned.detections.source.path if isinstance(entry, _Result) else None
+
+
 def take(entry: object, title: str) -> Held:
     """Take the match tables of a `Result` or an `Evaluator`. `title` is what to call it in a message."""
     if isinstance(entry, _Evaluator):

@@ -4,6 +4,7 @@ import os
 import typing
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 
 from detmap.comparison import held, saved
@@ -51,14 +52,14 @@ def with_baseline_in_memory(
 ) -> tuple[dict[str, object], str]:
     """Return the models by name, and the name of a baseline that is given as an object.
 
-    If it is none of them, it joins them as the first, under the name of any file that it was opened from.
+    If it is none of them, it joins them as the first, under the name of its file if it has one.
     """
     by_name = _name_models(models)
     for name, entry in by_name.items():
         runs = entry if isinstance(entry, list | tuple) else []
         if entry is baseline or any(run is baseline for run in runs):
             return by_name, name
-    (name,) = names_beside(list(by_name), [getattr(baseline, "path", "baseline")])
+    (name,) = names_beside(list(by_name), [_file_of(baseline) or "baseline"])
     return {name: baseline, **by_name}, name
 
 
@@ -75,12 +76,19 @@ def is_scored(entry: object) -> bool:
 
 
 def check_runs_differ(name: str, runs: Sequence[object]) -> None:
-    """Refuse a file that is given twice as a run of one model, which would understate how much its runs vary."""
+    """Refuse a file or a value that is given twice as a run of one model, which would understate how runs vary."""
     paths = [os.fspath(run) for run in runs if isinstance(run, str | os.PathLike)]
     times_given = Counter(map(os.path.realpath, paths))
     for path in paths:
         if times_given[os.path.realpath(path)] > 1:
             raise InputError(f"{path}: it is given twice as a run of {quote(name)}. Give each run once.")
+    for (first_number, first), (second_number, second) in combinations(enumerate(runs, 1), 2):
+        if first is second:
+            kind = type(first).__name__
+            raise InputError(
+                f"Runs {first_number} and {second_number} of {quote(name)} are the same {kind} object. "
+                "Give each run once. If you reuse an Evaluator, keep what compute() returns after each run."
+            )
 
 
 def saved_or_detections(entry: object, name: str) -> object:
@@ -105,7 +113,10 @@ def _is_saved_result(entry: Mapping[str, object]) -> bool:
 def check_some_are_live(live: Sequence[object]) -> None:
     """Refuse a comparison in which no model comes with its detections."""
     if not live:
-        raise InputError("compare: all the models are saved results. Give the detections of at least one.")
+        raise InputError(
+            "compare: all the models are saved results. Give the detections of at least one. "
+            "To set saved results side by side without a test, use detmap.table in Python."
+        )
 
 
 def _name_models(models: Mapping[str, object] | Sequence[object]) -> dict[str, object]:
@@ -154,10 +165,18 @@ def _names_from_paths(entries: Sequence[object]) -> list[str]:
 
 
 def _path_of(entry: object) -> Path:
-    """Return the absolute path of a model. One that is no file gets a stand-in, which names it "model"."""
+    """Return the absolute path of a model. One that has no file gets a stand-in, which names it "model"."""
+    file = _file_of(entry)
+    return Path("model") if file is None else Path(os.path.abspath(file))
+
+
+def _file_of(entry: object) -> str | None:
+    """Return a model's path, the file that a result was opened from, or the one that it has scored."""
     if isinstance(entry, str | os.PathLike):
-        return Path(os.path.abspath(entry))
-    return Path("model")
+        return os.fspath(entry)
+    if isinstance(entry, _Result) and hasattr(entry, "path"):
+        return str(entry.path)
+    return held.file_of(entry)
 
 
 def _name_parts(path: Path) -> tuple[str, ...]:

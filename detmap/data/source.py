@@ -31,6 +31,7 @@ class Source(Record, frozen=True, kw_only=True):
     Attributes:
         name: the path, or what to call a caller's columns.
         traits: what holds for every input of its format.
+        in_memory: whether it was read from a caller's value, such as a list of results, and not from a file.
         notices: what was assumed in reading it.
         split: the split that was read, if the input has several.
         also_read: other files that were read, or that the input points to. No output may replace them.
@@ -63,6 +64,7 @@ class Source(Record, frozen=True, kw_only=True):
 
     name: str
     traits: FormatTraits = FROM_CALLER
+    in_memory: bool = False
     notices: tuple[Notice, ...] = ()
     split: str | None = None
     also_read: Sequence[str] = ()
@@ -96,6 +98,11 @@ class Source(Record, frozen=True, kw_only=True):
     # Tables.
     image_columns: tuple[str, ...] = ()
     varying_columns: tuple[tuple[str, frozenset[str]], ...] = ()
+
+    @property
+    def path(self) -> str | None:
+        """The file or folder, or None for anything that a program handed over."""
+        return None if self.in_memory or self.traits.from_caller else self.name
 
     def place(self, row: int, image: Id) -> str:
         """Say where a row of the input stands: by file and number if those are known, else by number and image."""

@@ -32,6 +32,7 @@ class InMemory(ABC):
         self._check_options_apply(request)
         with collector_paused():
             rows = self._rows(request)
+        rows = rows.replace(source=rows.source.replace(in_memory=True))
         if request.comes_first:
             check_split(rows.source, request.options.split)
         if request.comes_first and isinstance(rows, TruthRows):

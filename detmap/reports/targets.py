@@ -46,8 +46,8 @@ class Inputs(Record, frozen=True, kw_only=True):
                 named.append(os.path.expanduser(entry))
             elif isinstance(entry, Rows):
                 source = entry.source
-                if not source.traits.from_caller:
-                    named.append(source.name)
+                if source.path is not None:
+                    named.append(source.path)
                 if source.names_from:
                     followed.append(source.names_from)
                 followed.extend(source.files)

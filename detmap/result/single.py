@@ -152,8 +152,8 @@ class Result(Exported):
         """Return what a paper's table shows, under the name of the detections' file."""
         from detmap.reports import paper
 
-        source = self._evaluation.aligned.detections.source
-        name = paper.UNNAMED if source.traits.from_caller else paper.name_of_file(source.name)
+        path = self._evaluation.aligned.detections.source.path
+        name = paper.UNNAMED if path is None else paper.name_of_file(path)
         return paper.of_results({name: self._summary()})
 
     def _blocks(self, *, all_classes: bool) -> "list[Block]":

@@ -11,7 +11,7 @@ class Input(TypedDict):
     """Says how one side was read.
 
     Attributes:
-        path: as it was given, or None for columns from Python.
+        path: as it was given, or None for a value in memory.
         format: as ``inspect`` names it.
         boxes: the box layout, or None if there are only other shapes.
         split: the split, if the input has several.
@@ -46,7 +46,7 @@ def _describe(rows: Rows, *, class_ids: str | None) -> Input:
     """Describe one side."""
     source = rows.source
     return Input(
-        path=None if source.traits.from_caller else source.name,
+        path=source.path,
         format=source.traits.name,
         boxes=_box_format(rows),
         split=source.split,
