@@ -1,11 +1,12 @@
 """A paper's table has the right figures, and users' names stay text in it."""
 
 import csv
+import json
 import shutil
 import subprocess
 
 import pytest
-from support import save
+from support import SAMPLES, save
 
 import detmap
 from detmap import InputError
@@ -109,6 +110,38 @@ def test_plain_results_are_models_or_data_sets_by_their_ground_truth():
     assert list(detmap.table({"a": evaluate(model(72)), "b": evaluate(model(92))}).to_dict()) == ["a", "b"]
     table = detmap.table({"a": evaluate(model(72)), "b": evaluate(model(92, 3), 3)})
     assert table.to_dict()["model"]["mean AP"] == 70
+    for text in (table.to_markdown(), table.to_latex()):
+        assert "Each row is one model, and the mean is over its data sets: a, b." in text
+
+
+def test_two_models_on_two_exports_of_the_same_labels_are_not_averaged():
+    on_coco = detmap.evaluate(SAMPLES / "truth.json", SAMPLES / "model_a.json")
+    on_voc = detmap.evaluate(SAMPLES / "voc", SAMPLES / "model_b.json", names=SAMPLES / "names.txt")
+    with pytest.raises(InputError, match="both scored on 48 images with 252 objects, but their ground truths differ"):
+        detmap.table({"a": on_coco, "b": on_voc})
+    assert list(detmap.table({"a": {"ours": on_coco}, "b": {"ours": on_voc}}).to_dict()) == ["ours"]
+
+
+def test_each_model_has_its_own_signature_if_they_differ():
+    plain = evaluate(model(72))
+    mapped = evaluate([row | {"category_id": 7} for row in model(92)], detections_class_map={7: 1})
+    lines = str(detmap.table({"plain": plain, "mapped": mapped})).splitlines()
+    assert lines[-2:] == [f"plain: {plain.signature}", f"mapped: {mapped.signature}"]
+
+
+def test_a_model_that_alone_was_cut_at_a_score_is_named():
+    rows = json.loads((SAMPLES / "model_a.json").read_text())
+    whole = detmap.evaluate(SAMPLES / "truth.json", rows)
+    cut = detmap.evaluate(SAMPLES / "truth.json", [row for row in rows if row["score"] >= 0.4], quiet=True)
+    with pytest.warns(detmap.DetmapWarning, match="cut seems to be filtered by confidence"):
+        table = detmap.table({"whole": whole, "cut": cut})
+    assert "% cut seems to be filtered" in table.to_latex()
+    assert "filtered" not in str(detmap.table({"a": cut, "b": cut}))
+
+
+def test_runs_are_sent_to_compare():
+    with pytest.raises(InputError, match="several runs, give them to compare"):
+        detmap.table({"ours": [evaluate(model(72)), evaluate(model(92))]})
 
 
 def test_nothing_is_averaged_or_ranked_in_silence():
@@ -122,3 +155,9 @@ def test_nothing_is_averaged_or_ranked_in_silence():
         detmap.table({"ours": ours, "base": evaluate(model(72), protocol="voc12")})
     with pytest.warns(detmap.DetmapWarning, match="different kinds of AP"):
         detmap.table({"a": both, "b": compare({"base": model(72), "ours": model(92)}, protocol="voc12")})
+
+
+def test_a_value_in_memory_has_no_path_to_name_its_model_after():
+    result = evaluate(model(72))
+    assert list(result.table().to_dict()) == ["model"]
+    assert [side["path"] for side in result.to_dict()["inputs"].values()] == [None, None]

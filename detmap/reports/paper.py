@@ -59,7 +59,7 @@ class Grid(Record, frozen=True, kw_only=True):
 
     Attributes:
         rows: a cell for each column, by the model's name.
-        signatures: the settings behind the figures, with a line for each data set.
+        signatures: the settings behind the figures, with a line for each data set, or for each model if they differ.
         cautions: why some figures may not be comparable.
     """
 
@@ -89,7 +89,7 @@ class DataSet(Record, frozen=True, kw_only=True):
     """The scores of some models on one ground truth under one protocol. Both mappings go by the model's name."""
 
     protocol: ProtocolRules
-    signature: str
+    signatures: list[str]
     metrics: dict[str, Figures]
     deviations: dict[str, Figures]
     cautions: list[str]
@@ -120,7 +120,7 @@ def of_comparison(result: ComparisonResult) -> DataSet:
     unlike = [model["name"] for model in models if not model["alike"]]
     return DataSet(
         protocol=result["protocol"],
-        signature=result["signature"],
+        signatures=[result["signature"]],
         metrics={model["name"]: by_name(model["metrics"]) for model in models},
         deviations={model["name"]: by_name(model["deviation"]) for model in models if "deviation" in model},
         cautions=[f"{name} and {result['baseline']} were not run alike (see the notices)." for name in unlike],
@@ -131,21 +131,39 @@ def of_results(results: Mapping[str, Summary]) -> DataSet:
     """Take the scores of models that were evaluated one by one, on the same ground truth and by the same rules."""
     first = next(iter(results.values()))
     metrics = {name: by_name(result["metrics"]) for name, result in results.items()}
-    partial = [name for name, result in results.items() if result.get("looks_like_subset")]
+    signatures = [first["signature"]]
+    if len({result["signature"] for result in results.values()}) > 1:  # by a class map, or by the release
+        signatures = [f"{name}: {result['signature']}" for name, result in results.items()]
     return DataSet(
         protocol=first["protocol"],
-        signature=first["signature"],
+        signatures=signatures,
         metrics=metrics,
         deviations={},
-        cautions=[f"{name} seems to have run on only some of the images (see its notices)." for name in partial],
+        cautions=list(_cautions_of_results(results)),
     )
+
+
+def _cautions_of_results(results: Mapping[str, Summary]) -> Iterator[str]:
+    """Name the models that seem to have run on a subset, and those that were cut at a score while others were not."""
+    for name, result in results.items():
+        if result.get("looks_like_subset"):
+            yield f"{name} seems to have run on only some of the images (see its notices)."
+    filtered = [name for name, result in results.items() if _seems_filtered(result)]
+    if len(filtered) < len(results):
+        for name in filtered:
+            yield f"{name} seems to be filtered by confidence, which lowers its AP, and not every model is."
+
+
+def _seems_filtered(result: Summary) -> bool:
+    """Tell whether a result has the notice that its detections lack the low scores."""
+    return any(notice["code"] == "filtered-scores" for notice in result["notices"])
 
 
 def on_one_data_set(data_set: DataSet) -> Grid:
     """Set the models against the metrics that the protocol has."""
     columns = [Column(metric=metric) for metric in data_set.shown_metrics()]
     rows = {model: [data_set.cell(model, column.metric) for column in columns] for model in data_set.metrics}
-    return Grid(columns=columns, rows=rows, signatures=[data_set.signature], cautions=data_set.cautions)
+    return Grid(columns=columns, rows=rows, signatures=data_set.signatures, cautions=data_set.cautions)
 
 
 def over_data_sets(data_sets: Mapping[str, DataSet]) -> Grid:
@@ -163,7 +181,7 @@ def over_data_sets(data_sets: Mapping[str, DataSet]) -> Grid:
         for metric in common:
             cells.append(_mean([data_set.cell(model, metric) for data_set in data_sets.values()]))
         rows[model] = cells
-    signatures = [f"{name}: {data_set.signature}" for name, data_set in data_sets.items()]
+    signatures = [f"{name}: {line}" for name, data_set in data_sets.items() for line in data_set.signatures]
     return Grid(columns=columns, rows=rows, signatures=signatures, cautions=list(_cautions_over(data_sets)))
 
 
@@ -199,9 +217,13 @@ def _cautions_over(data_sets: Mapping[str, DataSet]) -> Iterator[str]:
 
 def legend(grid: Grid) -> str:
     """Say how to read the figures."""
+    sentences = ["AP in percent."]
     if grid.has_deviations():
-        return "AP in percent. ± is the standard deviation over a model's runs."
-    return "AP in percent."
+        sentences.append("± is the standard deviation over a model's runs.")
+    data_sets = [column.scope for column in grid.columns if column.scope not in ("", MEAN)]
+    if data_sets:
+        sentences.append(f"Each row is one model, and the mean is over its data sets: {', '.join(data_sets)}.")
+    return " ".join(sentences)
 
 
 def blocks(grid: Grid) -> list[Block]:

@@ -3,9 +3,10 @@
 import os
 import warnings
 from collections.abc import Mapping
+from itertools import combinations
 
 from detmap.comparison import saved
-from detmap.errors import DetmapWarning, InputError, quote
+from detmap.errors import DetmapWarning, InputError, count, quote
 from detmap.reports import paper
 from detmap.result.base import Reported
 from detmap.result.comparison import Comparison
@@ -28,7 +29,8 @@ def table(results: Scored | Mapping[str, Scored | Mapping[str, Scored]]) -> Pape
             sets. The path of a saved result can stand for it.
 
     Raises:
-        InputError: if a data set lacks one of the models, or if its models were not scored alike.
+        InputError: if a data set lacks one of the models, if its models were not scored alike, or if plain results
+            are on ground truths that differ but have the same numbers of images and objects.
     """
     if not isinstance(results, Mapping):
         return _opened(results, "results").table()
@@ -63,10 +65,13 @@ def _opened(given: object, name: str) -> Reported:
         return given
     if isinstance(given, str | os.PathLike):
         return load(given)
-    raise InputError(
+    message = (
         f"table: {quote(name)} is a {type(given).__name__}. Give a result, a comparison or the path of a saved one, "
         "or a dict of them by name."
     )
+    if isinstance(given, list | tuple):
+        message += " For the mean of several runs, give them to compare, and give its result here."
+    raise InputError(message)
 
 
 def _grid(entries: Mapping[str, Entry]) -> paper.Grid:
@@ -87,7 +92,22 @@ def _grid(entries: Mapping[str, Entry]) -> paper.Grid:
             "table: some of these results share their ground truth and some do not. "
             "Give them by data set and then by model, as in {'coco': {'ours': result}}."
         )
+    _check_data_sets_differ(singles)
     return paper.over_data_sets({name: _side_by_side({paper.UNNAMED: result}) for name, result in singles.items()})
+
+
+def _check_data_sets_differ(results: Mapping[str, OfOneModel]) -> None:
+    """Refuse to average results on what look like two copies of one data set: they are likelier to be two models."""
+    for (first_name, first), (second_name, second) in combinations(results.items(), 2):
+        n_images = first.counts["images"]
+        n_objects = first.counts["objects"]
+        if second.counts["images"] == n_images and second.counts["objects"] == n_objects:
+            raise InputError(
+                f"table: {quote(first_name)} and {quote(second_name)} were both scored on {count(n_images, 'image')} "
+                f"with {count(n_objects, 'object')}, but their ground truths differ, as two exports of the same labels "
+                "can. If they are two models, evaluate both on the same ground truth. If they are one model on two "
+                f"data sets, give each as in {{{quote(first_name)}: {{'ours': result}}}}."
+            )
 
 
 def _data_set(entry: Entry) -> paper.DataSet:
