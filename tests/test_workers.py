@@ -211,9 +211,10 @@ def test_workers_read_the_same_json(tmp_path, only_workers, started, sides, iou_
 
 def test_a_record_that_reaches_past_what_a_worker_is_sent_is_read_by_the_caller(tmp_path, only_workers):
     truth, detections = datasets.plausible(0)
-    alone = detmap.evaluate(truth, detections, threads=1).to_dict()
     detections[20]["note"] = "x" * (2 * json_cutting._SENT_BEYOND)
-    assert detmap.evaluate(truth, detections).to_dict() == alone
+    packed = save(tmp_path / "found.json.gz", gzip.compress(json.dumps(detections).encode()))  # unpacked into memory
+    alone = detmap.evaluate(truth, packed, threads=1).to_dict()
+    assert detmap.evaluate(truth, packed).to_dict() == alone
     assert only_workers
 
 

@@ -1,19 +1,22 @@
 """Find the list of records in a COCO file, and read it and the values around it."""
 
 import re
+from collections.abc import Sequence
 
 import msgspec
 
 from detmap._base.records import Record
 from detmap.data import BadRecord
 from detmap.errors import InputError, OtherSide, quote
+from detmap.formats.coco.held import HeldBlock
 from detmap.formats.coco.keypoints import divide_keypoints
 from detmap.formats.coco.records import RecordColumns, RecordReader
 from detmap.formats.coco.sections import Sections, declared_keypoints
 from detmap.formats.support import own_outputs
-from detmap.formats.support.json_blocks import ListReader
+from detmap.formats.support.collector import collector_paused
+from detmap.formats.support.json_blocks import ListReader, refused_record
 from detmap.formats.support.json_cutting import find
-from detmap.formats.support.json_decoding import decode, malformed
+from detmap.formats.support.json_decoding import decode, diagnose, malformed
 from detmap.formats.support.open_files import HEAD_BYTES, OpenFile
 from detmap.formats.support.request import USE_TRUTH_SCORE, Request
 from detmap.formats.support.text_files import BOM
@@ -51,8 +54,13 @@ class _Opening(Record, frozen=True, kw_only=True):
     is_test_list: bool = False
 
 
-def read_contents(file: OpenFile, request: Request, *, literal: bool = False) -> Contents:
-    """Read a file's records into columns. With `literal`, they mean only what they mean to pycocotools."""
+def read_contents(
+    file: OpenFile, request: Request, *, literal: bool = False, held: Sequence[HeldBlock] = ()
+) -> Contents:
+    """Read a file's records into columns. With `literal`, they mean only what they mean to pycocotools.
+
+    If records are `held` in memory, the file has an empty list in their place.
+    """
     opening = _read_opening(file, request)
     reader = RecordReader(request, literal=literal)
     if opening.is_test_list:
@@ -61,7 +69,11 @@ def read_contents(file: OpenFile, request: Request, *, literal: bool = False) ->
         reader.add(reader.parse(b"[]"))
         return Contents(records=reader.finish(), sections=opening.sections)
     try:
-        end = ListReader(file, opening.end, reader, is_json_lines=opening.is_json_lines).read()
+        if held:
+            _add_held(held, reader, file.path)
+            end = opening.end + len(b"]")
+        else:
+            end = ListReader(file, opening.end, reader, is_json_lines=opening.is_json_lines).read()
         sections = _with_later_sections(file, opening.sections, end)
         records = reader.finish()
         if records.keypoint_numbers is not None:
@@ -71,6 +83,23 @@ def read_contents(file: OpenFile, request: Request, *, literal: bool = False) ->
     except BadRecord as bad_record:
         raise reader.explain(file.path, bad_record) from None
     return Contents(records=records, sections=sections)
+
+
+def _add_held(blocks: Sequence[HeldBlock], reader: RecordReader, name: str) -> None:
+    """Pass the records of a list in memory to the reader."""
+    n_records = 0
+    with collector_paused():
+        for block in blocks:
+            try:
+                n_records = reader.add(reader.parse.from_memory(block), share=1 / len(blocks))
+            except BadRecord as bad_record:
+                bad_record.index += n_records
+                raise
+            except msgspec.DecodeError as error:
+                fault = diagnose(error)
+                if fault.item is None:
+                    raise malformed(OpenFile(path=name, size=len(block.text), data=block.text), error) from None
+                raise refused_record(n_records + fault.item, fault) from None
 
 
 def _read_opening(file: OpenFile, request: Request) -> _Opening:

@@ -6,9 +6,10 @@ none of them.
 """
 
 import re
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from types import GenericAlias
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -24,6 +25,8 @@ ANGLE_KEYS = ("rotation", "angle", "theta")
 _MOST_KEYS = 48  # with more, the keys are data rather than fields
 _PLAIN_KEY = re.compile(r"[\w .:/-]+")  # msgspec takes no field whose key needs escapes
 _ATTRIBUTE_NAME = re.compile(r"[a-zA-Z][a-zA-Z0-9_]*")
+
+_WHOLE_CHARACTERS = r"\A[^\ud800-\udfff]*\Z"  # JSON cannot hold half a surrogate pair
 
 
 class Rle(msgspec.Struct, gc=False):
@@ -125,6 +128,23 @@ class Fields:
                     raise
                 self._list_type = None
 
+    def convert(self, values: Sequence[object], *, needed_as_json: Collection[str]) -> list[CocoRecord] | None:
+        """Take plain dicts as records, if the current fields fit them. Otherwise their JSON must be decoded."""
+        if set(map(type, values)) != {dict}:  # msgspec would overlook an unknown key in another mapping
+            return None
+        fields = tuple(
+            (key, field.replace(type=msgspec.Raw if key in needed_as_json else _plain_type(field)))
+            for key, field in self.current.items()
+        )
+        try:
+            records: list[CocoRecord] = msgspec.convert(
+                values, _list_type(fields, forbid_other_keys=self._forbids_other_keys)
+            )
+        # msgspec 0.19 ends in a SystemError for an integer that no float can hold.
+        except (msgspec.ValidationError, UnicodeEncodeError, SystemError):
+            return None
+        return records
+
     def _make_type(self) -> GenericAlias:
         """Make the type of a list of records with the current fields."""
         return _list_type(tuple(self.current.items()), forbid_other_keys=self._forbids_other_keys)
@@ -148,6 +168,18 @@ class Fields:
         else:
             self.current = self._optional | self.current
             self._forbids_other_keys = False
+
+
+def _plain_type(field: Field) -> object:
+    """Return the type of the Python values that a field would get back from JSON unchanged. `Raw` admits none."""
+    if field.column in ("numbers", "flags", "vectors"):
+        return field.type
+    text = Annotated[str, msgspec.Meta(pattern=_WHOLE_CHARACTERS)]
+    if field.column == "ids":
+        return int | text
+    if field.column == "text":
+        return int | float | bool | text | None
+    return msgspec.Raw
 
 
 def _faulty_key(fault: Fault) -> str:

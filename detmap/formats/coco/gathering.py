@@ -8,15 +8,18 @@ from array import array
 from collections.abc import Iterator
 from itertools import chain
 from operator import attrgetter
+from types import NoneType
 
 import msgspec
 
 from detmap._base.records import Record
 from detmap._base.wrappers import gather
 from detmap.formats.coco.fields import ANGLE_KEYS, Attributes, CocoRecord, Fields, Wanted
+from detmap.formats.coco.held import HeldBlock
 from detmap.formats.support.json_decoding import decode
 
 _FILLED = re.compile(rb'\{\s*"|\[[\s\[]*[-"\d]')  # JSON for an RLE, or for lists with a number in them
+_SHAPE_KEYS = ("segmentation", "keypoints")  # the survey notes whether any record fills them
 _TURNING_KEYS = ("attributes", *ANGLE_KEYS)  # they turn a box, unless it has an outline
 # These say which object a record is, or what its shape is.
 _OWN_KEYS = frozenset(
@@ -64,7 +67,25 @@ class Gatherer:
 
     def __call__(self, text: bytes) -> Gathered:
         """Gather a JSON list of records."""
-        records = self.fields.decode(text)
+        gathered = self._gather(self.fields.decode(text))
+        if self._wanted.other_keys and not self.fields.learnt_keys <= _OWN_KEYS:
+            return gathered.replace(other_keys=_other_keys(text))
+        return gathered
+
+    def from_memory(self, block: HeldBlock) -> Gathered:
+        """Gather records that a program holds. They go through JSON unless it would change nothing."""
+        if self._wanted.other_keys:
+            return self(block.text)
+        records = self.fields.convert(block.records, needed_as_json=(*_SHAPE_KEYS, *self._wanted.texts))
+        if records is None:
+            return self(block.text)
+        gathered = self._gather(records)
+        # msgspec lets a subclass of `str` pass as it is, and an enum's member prints as its name and not its value.
+        id_types = {type(other) for ids in gathered.ids.values() for other in ids.others}
+        return gathered if id_types <= {int, str, NoneType} else self(block.text)
+
+    def _gather(self, records: list[CocoRecord]) -> Gathered:
+        """Put the values of each field into its kind of column."""
         numbers = {key: gather.numbers(records, key, missing=math.nan) for key in self._keys("numbers")}
         numbers |= {key: gather.numbers(records, key, missing=0) for key in self._keys("flags")}
         vectors = {key: gather.vectors(records, key) for key in self._keys("vectors")}
@@ -78,7 +99,7 @@ class Gatherer:
             if masks is None:
                 values["segmentation"] = segmentations
 
-        filled = [key for key in ("segmentation", "keypoints") if any(self._are_filled(records, key))]
+        filled = [key for key in _SHAPE_KEYS if any(self._are_filled(records, key))]
         text_keys = list(self._wanted.texts)
         has_outline = []
         if "segmentation" in filled:
@@ -88,7 +109,6 @@ class Gatherer:
             if may_be_the_shape or not self.fields.current.keys().isdisjoint(_TURNING_KEYS):
                 has_outline = list(self._are_filled(records, "segmentation"))
 
-        has_other_keys = self._wanted.other_keys and not self.fields.learnt_keys <= _OWN_KEYS
         return Gathered(
             n_rows=len(records),
             ids={key: gather.ids(records, key) for key in self._keys("ids")},
@@ -99,7 +119,7 @@ class Gatherer:
             filled=filled,
             has_outline=has_outline,
             texts={key: _texts(records, key) for key in self._keys("text") if key in text_keys},
-            other_keys=_other_keys(text) if has_other_keys else {},
+            other_keys={},
         )
 
     def _keys(self, column: str) -> list[str]:

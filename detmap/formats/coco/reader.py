@@ -1,6 +1,7 @@
 """Read COCO and LVIS JSON: a whole data set, a list of results, or results as JSON Lines."""
 
 import re
+from collections.abc import Sequence
 
 from detmap.data import Images, Source
 from detmap.data.geometry import GEOMETRIES, Keypoints
@@ -8,12 +9,14 @@ from detmap.data.ids import encode
 from detmap.data.traits import FormatTraits
 from detmap.errors import Notice, OtherGeometry, count
 from detmap.formats.coco.contents import read_contents
+from detmap.formats.coco.held import HeldBlock
 from detmap.formats.coco.names import with_class_names, with_image_names
 from detmap.formats.coco.records import RecordColumns, record_noun
 from detmap.formats.coco.sections import declared_limbs, with_sections
 from detmap.formats.coco.shapes import Survey
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.fileset import FileSet
+from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.request import Request
 from detmap.formats.support.scores import notices_of_truth_scores
 
@@ -34,8 +37,12 @@ def _looks_like_coco(head: str) -> bool:
 
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read a data set or a list of results."""
-    file = fileset.only_file(_looks_like_coco)
-    contents = read_contents(file, request)
+    return read_file(fileset.only_file(_looks_like_coco), request)
+
+
+def read_file(file: OpenFile, request: Request, *, held: Sequence[HeldBlock] = ()) -> Columns:
+    """Read one file. If records are `held` in memory, it has an empty list in their place."""
+    contents = read_contents(file, request, held=held)
     records = contents.records
     _check_some_are_rotated(file.path, records.survey, request)
 

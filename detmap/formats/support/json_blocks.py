@@ -111,7 +111,7 @@ class ListReader(Generic[BatchT]):
         except msgspec.DecodeError as error:
             fault = diagnose(error)
             if fault.item is not None:
-                raise _bad_record(self.n_records + fault.item, fault) from None
+                raise refused_record(self.n_records + fault.item, fault) from None
             is_at_the_cut = fault.byte is None or fault.byte >= len(text) - len(b"]")
             if is_at_the_cut and not block.is_last:
                 return None
@@ -129,7 +129,7 @@ class ListReader(Generic[BatchT]):
         return block.replace(end=end, is_last=True, batch=self.sink.parse(text[:length]))
 
 
-def _bad_record(index: int, fault: Fault) -> BadRecord:
+def refused_record(index: int, fault: Fault) -> BadRecord:
     """Make the exception for a record that msgspec refused."""
     if fault.path_in_item:
         return BadValue(index, f"{fault.cause} at `{fault.path_in_item}`", fault)
