@@ -55,6 +55,13 @@ def test_each_model_takes_the_options_of_its_table(tmp_path):
         comparison.save_json(tmp_path / "swap.json")
 
 
+def test_the_signature_shows_that_a_saved_model_had_another_class_map():
+    saved = detmap.evaluate(TRUTH, DETECTIONS, quiet=True).to_dict()
+    swap = {FIRST["name"]: SECOND["name"], SECOND["name"]: FIRST["name"]}
+    comparison = detmap.compare(TRUTH, {"old": saved, "new": SWAPPED}, detections_class_map=swap, quiet=True)
+    assert "detections-map:by-model" in comparison.signature
+
+
 def test_a_spare_table_is_fine_where_every_model_has_one(tmp_path):
     text = "[models.a]\n[models.b]\nclass_offset = -10\n[models.absent]\nclass_offset = 3"
     comparison = compare_with_config(tmp_path, text, {"a": DETECTIONS, "b": SHIFTED})

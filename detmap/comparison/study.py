@@ -91,7 +91,7 @@ class Study:
         if self.slicings:
             self._add_slices(rows)
         protocol = first.protocol
-        if len({run.protocol.detections_class_map for run in self.runs.values()}) > 1:
+        if len(self._class_maps()) > 1:
             protocol = protocol.replace(detections_class_map="by-model")  # the first model's does not hold for all
         return ComparisonResult(
             format=JSON_FORMAT,
@@ -192,6 +192,17 @@ class Study:
         if not self._resamples:
             return None
         return PairedResampling(level=LEVEL, resamples=self._resamples, seed=self._seed, correction=changes.CORRECTION)
+
+    def _class_maps(self) -> set[object]:
+        """Collect the class maps of all runs. A result of 0.1.0 does not record one, and adds none."""
+        class_maps: set[object] = set()
+        for recipe in self.recipes.values():
+            for run in recipe.runs:
+                if isinstance(run, LiveRun):
+                    class_maps.add(run.protocol.detections_class_map)
+                elif "detections_class_map" in run.protocol:
+                    class_maps.add(run.protocol["detections_class_map"])
+        return class_maps
 
     def _model_row(self, name: str, meter: changes.ChangeMeter) -> ModelRow:
         """Return one model's figures and changes, before they are judged."""
