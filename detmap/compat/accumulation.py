@@ -1,6 +1,7 @@
 """Compute the arrays of ``COCOeval.eval``, from the match table or from the dicts of ``evalImgs``."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -22,11 +23,13 @@ class Ranked(Record, frozen=True, kw_only=True):
 
     Attributes:
         rank: (M,) each detection's place among those of its image and class.
-        scores: (M,).
+        rows: (M,) each detection's place in `scores`.
+        scores: (N,) unranked, since only those at which a curve can rise are read.
     """
 
     ranking: Ranking
     rank: Ints
+    rows: Ints
     scores: Floats
 
 
@@ -35,7 +38,8 @@ def rank_matches(matches: Matches) -> Ranked:
     return Ranked(
         ranking=matches.ranking,
         rank=look_up(matches.rank, matches.order),
-        scores=matches.aligned.detections.scores[matches.order],
+        rows=matches.order,
+        scores=matches.aligned.detections.scores,
     )
 
 
@@ -60,7 +64,7 @@ def rank_dicts(entries: Sequence[CocoDict | None], *, evaluated: EvalParams, wan
         object_counts=np.diff(offsets(n_objects)[list_bounds]),
     )
     rank = spans(np.zeros_like(lengths), lengths)
-    return Ranked(ranking=ranking, rank=rank[by_list.rows], scores=scores[by_list.rows])
+    return Ranked(ranking=ranking, rank=rank[by_list.rows], rows=by_list.rows, scores=scores)
 
 
 def _chosen_entries(
@@ -105,10 +109,10 @@ def eval_arrays(ranked: Ranked, params: EvalParams, caps: list[int]) -> dict[str
     recall = np.empty(shape)
 
     def fill(cap_index: int) -> None:
-        ranking, ranked_scores = _within_cap(ranked, caps[cap_index])
+        ranking, rows = _within_cap(ranked, caps[cap_index])
         _fill_curves(
             ranking,
-            ranked_scores,
+            partial(_scores_at, rows=rows, scores=ranked.scores),
             recall_points=params.recThrs,
             precision=precision[cap_index],
             scores=scores[cap_index],
@@ -125,16 +129,27 @@ def eval_arrays(ranked: Ranked, params: EvalParams, caps: list[int]) -> dict[str
     }
 
 
-def _within_cap(ranked: Ranked, cap: int) -> tuple[Ranking, Floats]:
-    """Return the ranking and the scores of the detections under a cap."""
+def _within_cap(ranked: Ranked, cap: int) -> tuple[Ranking, Ints]:
+    """Return the ranking and the rows of the detections under a cap."""
     kept = ranked.rank < cap
     if kept.all():
-        return ranked.ranking, ranked.scores
-    return ranked.ranking.only(kept), ranked.scores[kept]
+        return ranked.ranking, ranked.rows
+    return ranked.ranking.only(kept), ranked.rows[kept]
+
+
+def _scores_at(places: Ints, *, rows: Ints, scores: Floats) -> Floats:
+    """Return the scores at some places of a ranking. The gaps between segments of steps may hold any place."""
+    return scores.take(rows.take(places, mode="clip"))
 
 
 def _fill_curves(
-    ranking: Ranking, ranked_scores: Floats, *, recall_points: Floats, precision: Floats, scores: Floats, recall: Floats
+    ranking: Ranking,
+    scores_at: Callable[[Ints], Floats],
+    *,
+    recall_points: Floats,
+    precision: Floats,
+    scores: Floats,
+    recall: Floats,
 ) -> None:
     """Fill `precision`, zeros, and `scores`, both (A, K, T, R), and `recall`, (A, K, T)."""
     interpolation = INTERPOLATIONS["101-point"].replace(points=tuple(map(float, recall_points)))
@@ -144,15 +159,15 @@ def _fill_curves(
 
     # The steps -1 and -2 mean "no step". They wrap around to the two zeros at the end, which is pycocotools' score.
     step_scores = np.zeros(len(steps.place) + 2)
-    if len(ranked_scores):
-        step_scores[:-2] = ranked_scores.take(steps.place, mode="clip")  # the gaps between segments hold anything
+    if len(ranking.contender):
+        step_scores[:-2] = scores_at(steps.place)
     by_curve = scores.reshape(*table.recall.shape, len(recall_points))
     step_scores.take(table.step.reshape(by_curve.shape), out=by_curve, mode="wrap")
 
     # A recall of 0 is reached by a class's best detection, whatever became of it.
     has_detections = np.diff(ranking.bounds) > 0
     best_scores = np.zeros(len(has_detections))
-    best_scores[has_detections] = ranked_scores[ranking.bounds[:-1][has_detections]]
+    best_scores[has_detections] = scores_at(ranking.bounds[:-1][has_detections])
     by_curve[..., np.asarray(recall_points) <= 0] = best_scores[:, None, None]
 
     has_no_objects = ranking.object_counts.reshape(recall.shape[:2]) == 0

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from detmap._base import kernels, limits
+from detmap._base import kernels, limits, parallel
 from detmap._base.arrays import Floats, Ints
 from detmap._base.grouping import look_up
 from detmap._base.records import Record
@@ -162,12 +162,15 @@ def _detection_rows(columns: RecordColumns, images: Images, classes: Classes) ->
 
 def _row_fields(columns: RecordColumns, images: Images, classes: Classes) -> _RowFields:
     """Return what objects and detections both have. An image or a class that was not chosen is -1."""
+    id_columns = [(columns.image, images.keys), (columns.label, classes.keys)]
+    with parallel.using(1 if columns.n_rows < parallel.ROWS_A_PASS else None):
+        image, label = parallel.thread_map(lambda ids_and_keys: _positions_among(*ids_and_keys), id_columns)
     return {
         "source": Source(name="annotations"),
         "images": images,
         "classes": classes,
-        "image": _positions_among(columns.image, images.keys),
-        "label": _positions_among(columns.label, classes.keys),
+        "image": image,
+        "label": label,
         "boxes": no_boxes(columns.n_rows) if columns.boxes is None else columns.boxes,
         "box_format": "xywh",
         "shapes": () if columns.shapes is None else (columns.shapes.unpack(),),
