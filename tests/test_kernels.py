@@ -75,6 +75,33 @@ def test_import_loads_little():
     assert run.stdout == "[]\n"
 
 
+def test_plain_coco_job_loads_only_what_it_needs(tmp_path):
+    truth, detections = datasets.plausible(0)
+    paths = [str(save(tmp_path / "truth.json", truth)), str(save(tmp_path / "detections.json", detections))]
+    libraries = ["click", "rich", "tqdm", "PIL", "yaml", "lxml", "pyarrow", "numpy.ma", "subprocess", "concurrent"]
+    own = [
+        "detmap._base.kernels.clipping",
+        "detmap._base.kernels.erosion",
+        "detmap._base.workers",
+        "detmap.analysis",
+        "detmap.comparison",
+        "detmap.engine.resizing",
+        "detmap.formats.support.numbers",
+        "detmap.memory.values",
+        "detmap.reports",
+        "detmap.viewer",
+        "detmap.writers",
+    ]
+    code = f"""
+import sys, numpy
+with_numpy = set(sys.modules)
+import detmap
+detmap.evaluate(*{paths}, quiet=True).metrics
+print([name for name in {libraries + own} if name in sys.modules.keys() - with_numpy])
+"""
+    assert python(code).stdout == "[]\n"
+
+
 FLOATS = {
     "uniform": lambda rng, size: rng.random(size),
     "many ties": lambda rng, size: rng.random(size).round(2),

@@ -7,7 +7,6 @@ from detmap._base.kernels import NOT_EXHAUSTIVE
 from detmap.data.geometry import Masks
 from detmap.engine import curves
 from detmap.engine.align import Aligned
-from detmap.engine.resizing import with_other_sizes
 from detmap.errors import Notice
 from detmap.metrics import Evaluation
 from detmap.settings.protocols import Protocol
@@ -38,6 +37,8 @@ def sized_by_mask(evaluation: Evaluation) -> Notice | None:
 
 def _differences(evaluation: Evaluation, other_areas: Floats) -> list[str]:
     """Describe each metric that changes if the detections have other (N,) areas."""
+    from detmap.engine.resizing import with_other_sizes
+
     aligned = evaluation.aligned
     ranges = _ranges_of(other_areas, aligned.protocol)
     moved = ranges ^ _ranges_of(aligned.detections.area_of(), aligned.protocol)

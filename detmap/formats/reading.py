@@ -18,7 +18,6 @@ from detmap.formats.support.open_files import reading
 from detmap.formats.support.own_outputs import SIGNATURE_BYTES, is_output
 from detmap.formats.support.probing import probe_path
 from detmap.formats.support.request import Request
-from detmap.formats.support.rotated import holding_rotated_boxes
 from detmap.formats.support.split_folders import check_split, of_split
 
 _XML_DECLARATION = re.compile(r"<\?xml[^>]*>")
@@ -54,6 +53,8 @@ def in_every_geometry(
 def _in_other_geometry(rows: Rows, read_as: Callable[[Request], Rows], request: Request) -> Rows:
     """Return the input of some rows in the requested geometry. It is read again only if that can give other rows."""
     if rows.source.traits.only_rotated_boxes:
+        from detmap.formats.support.rotated import holding_rotated_boxes
+
         return rows.replace(source=holding_rotated_boxes(rows.source, request))
     return read_as(request)
 

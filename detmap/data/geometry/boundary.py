@@ -7,7 +7,6 @@ import numpy as np
 
 from detmap._base.arrays import Floats, Ints, distinct
 from detmap._base.records import Record
-from detmap._base.wrappers.erosion import erode
 from detmap._base.wrappers.masks import Decoded, intersect
 from detmap.data.boxes import iou_from_areas
 from detmap.data.geometry.base import Candidates
@@ -87,6 +86,8 @@ def _boundary_iou(objects: _PairedMasks, detections: _PairedMasks) -> Floats:
 
 def _cores(masks: _PairedMasks) -> Decoded:
     """Erode the masks."""
+    from detmap._base.wrappers.erosion import erode  # every job loads this module, and few need its kernel
+
     return erode(masks.decoded, heights=masks.size[:, 1].astype(np.int64), depths=_depths(masks.size))
 
 

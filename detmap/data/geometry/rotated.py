@@ -7,7 +7,6 @@ import numpy as np
 
 from detmap._base.arrays import Bools, Floats, Ints
 from detmap._base.records import Record
-from detmap._base.wrappers import clipping
 from detmap.data import boxes
 from detmap.data.convert import box_rows
 from detmap.data.geometry import probiou
@@ -59,10 +58,14 @@ class RotatedBoxes(Shapes, PackedShapes, frozen=True, kw_only=True):
 
     def areas(self) -> Floats:
         """Compute (N,) the area of each quadrilateral. One that crosses itself is its two triangles."""
+        from detmap._base.wrappers import clipping  # every job loads this module, and few need its kernel
+
         return clipping.measure(self.corners)
 
     def overlap(self, other: Self, *, rows: Ints, other_rows: Ints, over_other: Bools | None = None) -> Floats:
         """Compute (P,) the IoU of pairs, as polygons. Where `over_other` is set, it is a share of the other's area."""
+        from detmap._base.wrappers import clipping
+
         areas = clipping.intersect(self.corners, other.corners, first_rows=rows, second_rows=other_rows)
         return boxes.iou_from_areas(areas.shared, areas.first, areas.second, over_second=over_other)
 

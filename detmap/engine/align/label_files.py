@@ -33,12 +33,13 @@ _COPY_WORDS = (
     "bak",
     "old",
 )
-_COPY_MARK = re.compile(
+# It is compiled on first use, since that is slow and most jobs have no stray file.
+_COPY_MARK = (
+    "(?i)"
     rf"[ ._(-]+(?:{'|'.join(_COPY_WORDS)})(?:[ _]?\d+)?\)?$"  # a - Copy, a copy 2, a.bak
     r"| ?\(\d+\)$"  # a (1)
     r"| \([^()/]*conflicted copy[^()/]*\)$"
-    r"|(?<![^/])copy of ",
-    re.IGNORECASE,
+    r"|(?<![^/])copy of "
 )
 
 _HABIT = 0.5  # of the label files: if so many name another's image, that is how the set was made
@@ -141,8 +142,8 @@ def _possible_copies(images: Images) -> list[_Copy]:
 def _without_marks(name: str, known: Container[str]) -> str:
     """Take the marks of a copy off a name one by one, until it is a known name. Else it stays as it is."""
     shorter = name
-    while _COPY_MARK.search(shorter):
-        shorter = _COPY_MARK.sub("", shorter, count=1)
+    while re.search(_COPY_MARK, shorter):
+        shorter = re.sub(_COPY_MARK, "", shorter, count=1)
         if shorter in known:
             return shorter
     return name

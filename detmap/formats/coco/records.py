@@ -11,7 +11,6 @@ from detmap.data.geometry import RotatedBoxes
 from detmap.data.ids import RawIds, from_caller
 from detmap.data.rows import CROWD, DIFFICULT, UNLABELLED
 from detmap.errors import InputError, OtherGeometry, OtherSide
-from detmap.formats.coco.attributes import read_attributes
 from detmap.formats.coco.block import Block
 from detmap.formats.coco.gathering import Gathered, Gatherer
 from detmap.formats.coco.shapes import ShapeColumns, read_shapes
@@ -95,12 +94,11 @@ class RecordReader:
             survey=shapes.survey,
         )
         if self._request.is_truth:
-            attributes = read_attributes(block) if self._request.with_attributes else None
             return columns.replace(
                 flags=_flags(block),
                 areas=block.numbers("area"),
                 annotation_id=_annotation_ids(block),
-                attributes=attributes,
+                attributes=_attributes(block),
                 survey=shapes.survey.replace(unused_scores=_some_scores(block)),
             )
         names = {key: block.ids(key) for key in NAME_KEYS if key in block.gathered.ids}
@@ -183,6 +181,15 @@ def _flags(block: Block) -> Ints:
     if block.request.geometry == "keypoints":
         flags[block.numbers("num_keypoints") == 0] |= UNLABELLED
     return flags
+
+
+def _attributes(block: Block) -> Attributes | None:
+    """Read the attributes if they are asked for."""
+    if not block.request.with_attributes:
+        return None
+    from detmap.formats.coco.attributes import read_attributes
+
+    return read_attributes(block)
 
 
 def _annotation_ids(block: Block) -> RawIds | None:
