@@ -1,7 +1,8 @@
 """Why a score is what it is. Every view reads the evaluation's match table, at the operating IoU."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
+from detmap._base import parallel
 from detmap._base.arrays import Ints
 from detmap.analysis import (
     calibration,
@@ -21,8 +22,11 @@ from detmap.analysis.surroundings import Surroundings, survey
 from detmap.engine.pairs import Pairs
 from detmap.metrics import Evaluation
 from detmap.metrics.goals import Goals
-from detmap.metrics.schema import Calibration, Errors, Explanation, Extras
+from detmap.metrics.schema import LRP, Calibration, Errors, Explanation, Extras, Thresholds
 from detmap.settings.options import AnalysisOptions
+
+# Views that each keep one core busy, and that are therefore worked out side by side. The longest come first.
+_SINGLE_CORE_VIEWS = ("errors", "thresholds", "calibration", "lrp")
 
 
 class Analysis:
@@ -80,6 +84,16 @@ class Analysis:
         return calibration.reliability(self.evaluation)
 
     @cached_property
+    def thresholds(self) -> Thresholds:
+        """The score thresholds to deploy."""
+        return thresholds.to_deploy(self.evaluation, Goals.of(self.evaluation.options))
+
+    @cached_property
+    def lrp(self) -> LRP:
+        """The least Localisation Recall Precision error of each class."""
+        return lrp.optimal_lrp(self.evaluation)
+
+    @cached_property
     def slicer(self) -> Slicer:
         """What finds the members of the slices by any field."""
         return Slicer(self.evaluation.aligned, self.options.grouping, attributes_read=bool(self.options.slice_by))
@@ -108,13 +122,15 @@ class Analysis:
 
     def to_dict(self) -> Explanation:
         """Return every view as a JSON result holds it."""
+        _ = self.all_surroundings  # this takes all cores by itself
+        parallel.thread_map(partial(getattr, self), _SINGLE_CORE_VIEWS)
         return Explanation(
-            thresholds=thresholds.to_deploy(self.evaluation, Goals.of(self.evaluation.options)),
+            thresholds=self.thresholds,
             operating_errors=self.operating_kinds.counts(),
             errors=self.errors,
             confusion=self.confusion.to_dict(),
             calibration=self.calibration,
-            lrp=lrp.optimal_lrp(self.evaluation),
+            lrp=self.lrp,
             slices=slices.every(self.evaluation, self.slicings),
             worst_images=review.worst_images(self.evaluation),
             label_mistakes=review.label_mistakes(self.evaluation, self.kinds),
