@@ -10,7 +10,7 @@ from detmap.analysis import Analysis
 from detmap.analysis.errors import NONE
 from detmap.data import Rows
 from detmap.data.boxes import to_xyxy
-from detmap.viewer.labels import Labels, as_json_value
+from detmap.viewer.labels import Labels, json_records
 from detmap.viewer.packing import Packed, Rising, pack
 
 DECIMALS = 2  # of a pixel: enough to draw a shape, and to label it again
@@ -37,10 +37,7 @@ class Details:
         """Return the columns of some images' objects."""
         truth = self._evaluation.aligned.truth
         rows = self._evaluation.matches.objects.by_image.of(images)
-        attributes = None
-        if truth.attributes is not None:
-            records = truth.attributes.take(rows).to_records()
-            attributes = [{field: as_json_value(value) for field, value in record.items()} for record in records]
+        attributes = None if truth.attributes is None else json_records(truth.attributes.take(rows))
         return {
             "objectRow": Rising(truth.input_rows(rows).astype(np.int32)),
             "objectBox": _corners(truth, rows),

@@ -12,7 +12,7 @@ import numpy as np
 from detmap._base.arrays import Array, Floats, Ints
 from detmap._base.grouping import group
 from detmap.data import Classes, Images, TruthRows
-from detmap.data.attributes import value_name
+from detmap.data.attributes import Attributes, value_name
 from detmap.data.boxes import to_xywh, to_xyxy
 from detmap.data.geometry import Masks, geometry_held
 from detmap.data.ids import canonical, positions
@@ -20,6 +20,8 @@ from detmap.data.tables import image_name
 from detmap.engine.align import Aligned
 from detmap.viewer.pictures import Pictures
 from detmap.writers.masks import with_polygons_in_pixels
+
+_JSON_TYPES = {str, int, bool, type(None)}  # of which JSON holds every value
 
 
 class Category(TypedDict):
@@ -111,20 +113,33 @@ def lacking_suffixes(pictures: Pictures) -> dict[int, str]:
     images = pictures.images
     suffixes = {}
     for image, name in enumerate(images.names or []):
-        if image_name(name) != name:
-            continue
         stated_name = images.aliases[image] if images.aliases else ""
-        file_name = pictures.path(image) if pictures.has_file[image] else stated_name
+        has_file = pictures.has_file[image]
+        if not (has_file or stated_name) or image_name(name) != name:
+            continue
+        file_name = pictures.path(image) if has_file else stated_name
         stem, suffix = os.path.splitext(os.path.basename(file_name))
         if suffix and stem == os.path.basename(name):
             suffixes[image] = suffix
     return suffixes
 
 
-def as_json_value(value: object) -> object:
+def json_records(attributes: Attributes) -> list[dict[str, object]]:
+    """Return each row's attributes, with values that JSON can hold."""
+    records = attributes.to_records()
+    for field, column in attributes.columns.items():
+        if set(map(type, column)) <= _JSON_TYPES:
+            continue
+        for record in records:
+            if field in record:
+                record[field] = _as_json_value(record[field])
+    return records
+
+
+def _as_json_value(value: object) -> object:
     """Return an attribute's value as it is if JSON can hold it, and else as its name."""
     if isinstance(value, list):
-        return list(map(as_json_value, value))
+        return list(map(_as_json_value, value))
     if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
         return value
     return value_name(value)
@@ -188,4 +203,4 @@ def _attributes(truth: TruthRows) -> list[dict[str, object]] | None:
     attributes = truth.attributes.without(["iscrowd"])
     if not attributes.columns:
         return None
-    return [{field: as_json_value(value) for field, value in record.items()} for record in attributes.to_records()]
+    return json_records(attributes)

@@ -109,7 +109,7 @@ class Ledger:
                 "level": self.level[listed],
                 "outcome": self.outcome[listed],
                 "kind": self.kind[listed],
-                "sizes": size_bits(self.evaluation, detections.area_of(listed)),
+                "sizes": size_bits(self.evaluation, detections.area_of()[listed]),  # quicker than taking their boxes
                 "partner": partner,
                 "foundLevel": self.found_level[objects],
                 "looseLevel": self.loose_level[objects],

@@ -9,10 +9,11 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 
 from detmap._base import parallel
-from detmap._base.arrays import Array, Ints
+from detmap._base.arrays import Array, Floats, Ints
 
 ZLIB_LEVEL = 1  # higher levels take several times as long, for a tenth less
 MOST_DECIMALS = 6
+N_TRIED_FIRST = 100  # numbers of a column, which rule out most counts of decimals
 
 
 class Rising(NamedTuple):
@@ -73,9 +74,14 @@ def _count_decimals(column: Array) -> int | None:
         scale = 10**decimals
         if not largest < np.iinfo(np.int32).max / scale:  # NaN too
             return None
-        if (np.rint(column * scale) / scale == column).all():
+        if _are_whole(column.flat[:N_TRIED_FIRST], scale) and _are_whole(column, scale):
             return decimals
     return None
+
+
+def _are_whole(numbers: Floats, scale: int) -> bool:
+    """Tell whether all numbers come back exactly from the integers nearest to `scale` times them."""
+    return bool((np.rint(numbers * scale) / scale == numbers).all())
 
 
 def _pack_column(column: Array, *, is_delta: bool = False, decimals: int | None = None) -> PackedValue:

@@ -55,14 +55,14 @@ export function orderedRows(state, start, end) {
   return sortOf(state) === "score" ? rowsByScore(listing.selection, start, end) : rowsByImage(listing, start, end);
 }
 
-// Count what the sorts go by in one image.
+// Count what the sorts go by in one image. Its detections go by falling score, so most of them need no look.
 function describe(chosen, { model, counts }) {
   const { level } = models[model].detections;
   const { image, objects, detections } = chosen;
-  const entry = { image, chosen, nFp: 0, nFn: 0, topLevel: -1 };
-  for (let place = 0; place < detections.length; place++) {
+  const entry = { image, chosen, nFp: 0, nFn: 0, topLevel: detections.length > 0 ? level[detections[0]] : -1 };
+  const shownEnd = counts.detections.shownEnds[image];
+  for (let place = 0; place < detections.length && detections[place] < shownEnd; place++) {
     if (counts.detections.outcome[detections[place]] === FP) entry.nFp++;
-    entry.topLevel = Math.max(entry.topLevel, level[detections[place]]);
   }
   for (let place = 0; place < objects.length; place++) {
     if (counts.objects.outcome[objects[place]] === FN) entry.nFn++;
