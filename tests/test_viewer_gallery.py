@@ -123,3 +123,25 @@ def test_a_report_says_how_many_rows_it_leaves_out(open_page, tmp_path, monkeypa
     assert f"leaves out {n_all - n_shown}." in line
     assert "detmap browse" in line
     assert "detmap browse" in page.inner_text("#download-count")
+
+
+def test_a_crop_at_the_edge_of_its_picture_shows_the_picture_and_not_the_void(open_page, tmp_path):
+    boxes = [[0, 0, 40, 40], [100, 30, 20, 20], [170, 60, 30, 40], [50, 0, 100, 20], [190, 40, 20, 20]]
+    truth = {
+        "images": [{"id": 1, "width": 200, "height": 100}],
+        "categories": [{"id": 1, "name": "dog"}],
+        "annotations": [{"id": key, "image_id": 1, "category_id": 1, "bbox": box} for key, box in enumerate(boxes, 1)],
+    }
+    detections = [{"image_id": 1, "category_id": 1, "bbox": boxes[0], "score": 0.1}]
+    detmap.evaluate(truth, detections, score=0.5, as_is=True, report=tmp_path / "a.html")
+    page = open_page(tmp_path / "a.html", state="view=crops&outcome=FN")
+    # A crop is 1.5 times its box. The fourth is higher than the picture, and the last box reaches out of it.
+    views = {picture.get_attribute("viewBox") for picture in page.locator(".card .picture").all()}
+    assert views == {"0 0 60 60", "95 25 30 30", "140 40 60 60", "25 -25 150 150", "185 35 30 30"}
+
+
+def test_the_names_of_the_sorts_are_not_cut_off(open_page, report):
+    page = open_page(report)
+    width = page.locator("#by-sort").bounding_box()["width"]
+    needed = "(list) => Object.assign(list.style, { flex: 'none', width: 'auto' }) && list.offsetWidth"
+    assert width >= page.locator("#by-sort").evaluate(needed)

@@ -127,6 +127,14 @@ def wait_for_image(page, place):
     page.wait_for_selector(f"#stage[open]:not([aria-busy]) #stage-place:text-is('{place}')")
 
 
+def test_a_false_positive_says_if_the_labels_lack_its_class(open_page, tmp_path):
+    detections = [record(DOG, 300, 0, score=0.9), record(CAT, 300, 0, score=0.8)]
+    result = evaluate(ground_truth([record(DOG, 0, 0)]), detections)
+    page = open_page(save_report(tmp_path, result), state="image=a.png")
+    assert words(page, "detection-0").endswith("not even loosely.")
+    assert words(page, "detection-1").endswith("not even loosely. No image has an object of its class.")
+
+
 @pytest.mark.parametrize("is_served", [False, True])
 def test_each_box_says_why_it_has_its_outcome(open_page, report, is_served):
     with ExitStack() as stack:

@@ -14,6 +14,7 @@ TRUTH = SAMPLES / "truth.json"
 MODELS = {"old": SAMPLES / "model_a.json", "new": SAMPLES / "model_b.json"}
 SLICED = {"groups": SAMPLES / "conditions.csv", "slice_by": ["light", "occluded"]}
 PHONE = 390
+A4 = 718  # pixels within margins of 1 cm
 
 
 @pytest.fixture(scope="module")
@@ -285,6 +286,19 @@ def test_on_a_phone_the_verdicts_are_on_the_screen(open_page, tmp_path):
     for verdict in page.locator("h1, [role=grid] td.words > span").all():
         box = verdict.bounding_box()
         assert box["x"] + box["width"] <= PHONE
+
+
+def test_on_a_phone_a_cards_caption_has_room_for_the_name_and_the_counts(open_page, tmp_path):
+    detmap.compare(TRUTH, dict(zip(["detr_resnet_50", "detr_resnet_101"], MODELS.values())), report=tmp_path / "a.html")
+    caption = open_page(tmp_path / "a.html", width=PHONE).locator(".card figcaption").first
+    assert caption.locator(".long-name").evaluate("(name) => name.scrollWidth <= name.clientWidth")
+
+
+def test_in_print_two_cards_of_a_comparison_share_a_row(open_page, report):
+    page = open_page(report, width=A4)
+    page.emulate_media(media="print")
+    first, second = (page.locator(".card").nth(place).bounding_box() for place in (0, 1))
+    assert first["y"] == second["y"]
 
 
 @pytest.mark.parametrize(

@@ -135,5 +135,14 @@ function viewAround([x1, y1, x2, y2], frame, aspect) {
   const needed = Math.max(y2 - y1, (x2 - x1) / aspect);
   const height = Math.max(needed * CROP_MARGIN, Math.max(...frame) * MIN_CROP_SHARE);
   const width = height * aspect;
-  return [(x1 + x2 - width) / 2, (y1 + y2 - height) / 2, width, height];
+  return [placeView(x1, x2, width, frame[0]), placeView(y1, y2, height, frame[1]), width, height];
+}
+
+// Return where a view of some length starts along one axis: around a box, with as much of the picture as it can hold.
+function placeView(low, high, length, pictureLength) {
+  const centred = (low + high - length) / 2;
+  const isInPicture = low >= 0 && high <= pictureLength;
+  if (!isInPicture) return centred;
+  if (length >= pictureLength) return (pictureLength - length) / 2;
+  return Math.min(Math.max(centred, 0), pictureLength - length);
 }

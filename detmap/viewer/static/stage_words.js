@@ -27,6 +27,8 @@ const FLAG_REASONS = {
   unlabelled: "It has no labelled keypoints",
 };
 
+let labelsWithObjects = null;
+
 // Explains the marks of one image for one model.
 export class Explainer {
   #marks;
@@ -66,7 +68,8 @@ export class Explainer {
       case "TP":
         return [...overlaps(row, row.partner), "."];
       case "FP":
-        return this.#aboutFalsePositive(mark);
+        if (hasObjects(row.label)) return this.#aboutFalsePositive(mark);
+        return [...this.#aboutFalsePositive(mark), " No image has an object of its class."];
       case "ignored":
         if (row.partner) return ["Lies on ", refer(row.partner), ", which is ignored."];
         return ["Matches no object, and the rules do not count it as a false positive."];
@@ -171,6 +174,12 @@ export function listFacts(row) {
     facts.push(`${field}: ${value}`);
   }
   return facts;
+}
+
+// Tell whether any image has an object of a class. A model often knows more classes than the labels do.
+function hasObjects(label) {
+  labelsWithObjects ??= new Set(page.objects.label);
+  return labelsWithObjects.has(label);
 }
 
 // Return the name of a row's class.
