@@ -84,7 +84,8 @@ def test_areas_are_those_of_shapely(first_kind, second_kind, offset, scale):
     tolerance = 20 * np.spacing(abs(offset) + EXTENT * scale) * EXTENT * scale
 
     areas = intersect(first, second)
-    expected = shapely.area(shapely.intersection(polygons(first), polygons(second)))
+    # Older releases of Shapely lose digits on tiny shapes. Scaling by a power of two is exact.
+    expected = shapely.area(shapely.intersection(polygons(first / scale), polygons(second / scale))) * scale**2
     assert np.count_nonzero(expected) > N_SHAPES / 5
     np.testing.assert_allclose(areas.shared, expected, rtol=0, atol=tolerance)
     np.testing.assert_allclose(areas.first, shapely.area(polygons(first)), rtol=0, atol=tolerance)

@@ -90,8 +90,8 @@ def test_pictures_are_never_read(tmp_path):
     columns = map(row_group.column, range(row_group.num_columns))
     (pictures,) = [column for column in columns if column.path_in_schema == "image.bytes"]
     with open(path, "r+b") as file:
-        file.seek(pictures.data_page_offset)
-        file.write(b"\xff" * pictures.total_compressed_size)
+        file.seek(pictures.data_page_offset + 1)  # the page may be the first, whose first byte marks the file
+        file.write(b"\xff" * (pictures.total_compressed_size - 1))
     assert len(detmap.read_ground_truth(path)) == 2
 
 
