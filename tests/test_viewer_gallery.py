@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from support.serving import served
@@ -82,6 +83,17 @@ def test_images_are_sorted_by_their_chosen_rows_which_stand_out(open_page, place
     page.wait_for_selector("#gallery:not([aria-busy])")
     assert page.locator(".card").first.locator("g:not(.dimmed) > .mark").count() == n_errors[min(n_errors)]
     assert [card["image"] for card in cards(page)] == sorted(n_errors)
+
+
+@pytest.mark.parametrize("wanted", [{"class": "circle"}, {"outcome": "FP"}])
+def test_the_chosen_rows_follow_a_threshold_that_moves(open_page, report, wanted):
+    page = open_page(report, state=urlencode(wanted))
+    for score in (0.2, 0.7):
+        page.fill("#threshold [type=number]", str(score))
+        page.keyboard.press("Enter")
+        rows = outcomes(score, **{name: [value] for name, value in wanted.items()})
+        assert {card["image"] for card in cards(page)} == {row["image"] for row in rows}
+        assert page.inner_text("#image-count").startswith(f"{len(rows)} rows")
 
 
 def test_chips_search_and_back_follow_the_address(open_page, report):

@@ -2,7 +2,7 @@
 
 import { BACKGROUND, FN, FP, KINDS, models, NONE, OUTCOMES, TP } from "./ledger.js";
 import { page } from "./source.js";
-import { NOTHING } from "./state.js";
+import { NO_FILTERS, NOTHING } from "./state.js";
 
 const UNKNOWN = -2; // the code of a name that the page does not know, which no row has
 const ERRORS = "errors"; // an outcome that stands for both FP and FN
@@ -12,6 +12,7 @@ export const GAINED = 1;
 export const LOST = -1;
 
 let latestChanges = {}; // several parts of the page ask for the same ones
+let latestRows = { key: null, sides: null };
 
 // Return the position of the model that the state is about: the only one, or the one compared with the baseline.
 export function modelOf(state) {
@@ -75,9 +76,14 @@ export function select(state, model = filteredModel(state)) {
   const counts = models[model].at(thresholdOf(state, model));
   const filters = readFilters(state);
   const isWanted = wantedImages(state, filters.slice);
-  const objects = chooseRows(page.objects, objectTests(filters, state, model, counts), isWanted);
-  const searched = detectionsToSearch(filters, model, counts);
-  const detections = chooseRows(searched, detectionTests(filters, model, counts), isWanted);
+  const key = keyOfRows(state, filters, model);
+  if (key !== latestRows.key) {
+    const objects = chooseRows(page.objects, objectTests(filters, state, model, counts), isWanted);
+    const searched = detectionsToSearch(filters, model, counts);
+    const detections = chooseRows(searched, detectionTests(filters, model, counts), isWanted);
+    latestRows = { key, sides: { objects, detections } };
+  }
+  const { objects, detections } = latestRows.sides;
 
   const isAboutRows = ["label", "outcome", "kind", "truth", "reported", "change", "rowSlice"].some(
     (name) => filters[name] !== null,
@@ -102,6 +108,13 @@ export function select(state, model = filteredModel(state)) {
     isLeftOutExact: tallied.isExact,
     isAboutRows,
   };
+}
+
+// Name all that the chosen rows depend on. Unless a filter is about outcomes, a moving threshold leaves millions alone.
+function keyOfRows(state, filters, model) {
+  const isAboutOutcomes = ["outcome", "kind", "truth", "reported", "change"].some((name) => filters[name] !== null);
+  const thresholds = isAboutOutcomes ? [state.score, state.score2, state.model] : null;
+  return JSON.stringify([model, Object.keys(NO_FILTERS).map((name) => state[name]), thresholds]);
 }
 
 // An entry of `select`'s images. Its lists of rows are cut only when they are read, as there may be very many entries.
