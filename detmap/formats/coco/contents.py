@@ -92,9 +92,6 @@ def _add_held(blocks: Sequence[HeldBlock], reader: RecordReader, name: str) -> N
         for block in blocks:
             try:
                 n_records = reader.add(reader.parse.from_memory(block), share=1 / len(blocks))
-            except BadRecord as bad_record:
-                bad_record.index += n_records
-                raise
             except msgspec.DecodeError as error:
                 fault = diagnose(error)
                 if fault.item is None:

@@ -75,7 +75,11 @@ class RecordReader:
 
     def add(self, batch: Gathered, *, share: float = 1) -> int:
         """Append the next block, which is about that share of the file. Return the number of records so far."""
-        columns = self._columns(Block(gathered=batch, request=self._request))
+        try:
+            columns = self._columns(Block(gathered=batch, request=self._request))
+        except BadRecord as bad_record:
+            bad_record.index += self._n_records
+            raise
         columns = columns.replace(names=self._names_of_all_keys(columns))
         self._builder.add(columns, share=0 if self._n_records else share)
         self._n_records += columns.n_rows

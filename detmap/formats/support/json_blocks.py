@@ -49,7 +49,11 @@ class Sink(Protocol[BatchT]):
         """Turns a JSON list into a batch, which may be thrown away. It is pickled for the workers."""
 
     def add(self, batch: BatchT, *, share: float) -> int:
-        """Append the next batch, which is about that share of the file. Return the number of records so far."""
+        """Append the next batch, which is about that share of the file. Return the number of records so far.
+
+        Raises:
+            BadRecord: for a fault in a record, counted from the start of the list.
+        """
 
 
 class ListReader(Generic[BatchT]):
@@ -88,11 +92,7 @@ class ListReader(Generic[BatchT]):
         """Pass a parsed block to the sink."""
         assert block.batch is not None
         share = 1 if block.is_last else (block.end - block.start) / (self.file.size - self.start)
-        try:
-            self.n_records = self.sink.add(block.batch, share=share)
-        except BadRecord as bad_record:
-            bad_record.index += self.n_records
-            raise
+        self.n_records = self.sink.add(block.batch, share=share)
 
     def _parse_joining(self, block: Cut[BatchT], following: Iterator[Cut[BatchT]]) -> Cut[BatchT]:
         """Parse a block, joined with as many of the following ones as it takes to end at a true boundary."""
