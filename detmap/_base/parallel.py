@@ -6,7 +6,7 @@ No thread or process outlives the call that a user made.
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, TypeVar
@@ -46,6 +46,11 @@ def using(threads: int | None) -> Iterator[None]:
         yield
     finally:
         _chosen_cores.reset(token)
+
+
+def using_for_pass(n_rows: int) -> AbstractContextManager[None]:
+    """Keep the work inside on one core, unless a plain pass over so many rows pays for threads."""
+    return using(1 if n_rows < ROWS_A_PASS else None)
 
 
 def split(bounds: Ints, rows: int = ROWS_A_TASK) -> list[tuple[int, int]]:

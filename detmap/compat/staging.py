@@ -163,7 +163,7 @@ def _detection_rows(columns: RecordColumns, images: Images, classes: Classes) ->
 def _row_fields(columns: RecordColumns, images: Images, classes: Classes) -> _RowFields:
     """Return what objects and detections both have. An image or a class that was not chosen is -1."""
     id_columns = [(columns.image, images.keys), (columns.label, classes.keys)]
-    with parallel.using(1 if columns.n_rows < parallel.ROWS_A_PASS else None):
+    with parallel.using_for_pass(columns.n_rows):
         image, label = parallel.thread_map(lambda ids_and_keys: _positions_among(*ids_and_keys), id_columns)
     return {
         "source": Source(name="annotations"),

@@ -185,7 +185,7 @@ class Rows(Record, frozen=True, kw_only=True, eq=False):
     def _check_coordinates(self, noun: str, column: Floats, *, may_be_missing: bool) -> None:
         """Raise for a row with a number out of range. If it `may_be_missing`, a row of only NaN is no fault."""
         blocks = [column[start : start + _ROWS_A_CHECK] for start in range(0, len(column), _ROWS_A_CHECK)]
-        with parallel.using(1 if len(column) < parallel.ROWS_A_PASS else None):
+        with parallel.using_for_pass(len(column)):
             are_in_range = parallel.thread_map(_is_in_range, blocks)
         if all(are_in_range):
             return
