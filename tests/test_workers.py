@@ -232,6 +232,7 @@ def test_errors_name_the_first_faulty_record_and_file(tmp_path, only_workers):
     detections_file = writers.full_coco(tmp_path, truth, detections)[0]
     alone = detmap.evaluate(truth_folder, detections_file, threads=1).to_dict()
     assert detmap.evaluate(truth_folder, detections_file).to_dict() == alone
+    assert not only_workers
 
     for name in ("img_0300.xml", "img_0590.xml"):
         save(truth_folder / name, "<annotation>")

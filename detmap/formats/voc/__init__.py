@@ -13,7 +13,6 @@ from detmap.formats.support import drawn, xml
 from detmap.formats.support.columns import Columns
 from detmap.formats.support.drawn import DrawnFiles
 from detmap.formats.support.fileset import FileSet
-from detmap.formats.support.open_files import OpenFile
 from detmap.formats.support.request import Request
 from detmap.formats.support.scores import mentions_a_score
 from detmap.formats.voc.documents import parse_files, stated_images
@@ -35,8 +34,7 @@ def recognises(fileset: FileSet, request: Request) -> bool:
 def read(fileset: FileSet, request: Request) -> Columns:
     """Read the objects of all files."""
     source = Source(name=fileset.path, traits=TRAITS, noun="object", files=fileset.files)
-    portable = fileset.replace(open_file=OpenFile.open)  # workers cannot be sent what is open here
-    batch = fileset.gather(partial(_read_files, portable, request.replace(against=None)))
+    batch = fileset.gather(partial(_read_files, fileset, request.replace(against=None)))
     shapes = batch.objects.shapes
     if request.geometry == "segm" and set(shapes.kinds) == {"box"}:
         raise OtherGeometry(
