@@ -114,19 +114,16 @@ class Fields:
         self._fallbacks = dict(wanted.fallbacks)
         self._learns_keys = wanted.learns_keys
         self._forbids_other_keys = wanted.forbids_other_keys
-        self._list_type: GenericAlias | None = None  # made on first use, since such a type cannot be pickled
 
     def decode(self, text: bytes) -> list[CocoRecord]:
         """Decode a JSON list of records."""
         while True:
-            self._list_type = self._list_type or self._make_type()
             try:
-                records: list[CocoRecord] = decode(text, self._list_type)
+                records: list[CocoRecord] = decode(text, self._current_type())
                 return records
             except msgspec.ValidationError as error:
                 if not self._widen(diagnose(error)):
                     raise
-                self._list_type = None
 
     def convert(self, values: Sequence[object], *, needed_as_json: Collection[str]) -> list[CocoRecord] | None:
         """Take plain dicts as records, if the current fields fit them. Otherwise their JSON must be decoded."""
@@ -145,8 +142,8 @@ class Fields:
             return None
         return records
 
-    def _make_type(self) -> GenericAlias:
-        """Make the type of a list of records with the current fields."""
+    def _current_type(self) -> GenericAlias:
+        """Return the type of a list of records with the current fields."""
         return _list_type(tuple(self.current.items()), forbid_other_keys=self._forbids_other_keys)
 
     def _widen(self, fault: Fault) -> bool:

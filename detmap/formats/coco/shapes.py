@@ -162,11 +162,14 @@ def _rotated_boxes(block: Block, degrees: Floats) -> ShapeColumns:
     """Read (N, 8) corners: from `poly`, else from a four-point `segmentation`, else from the `bbox`."""
     refuse_angles(block)
     corners = block.table("poly", CORNER_NUMBERS)
+    rows_without_poly = block.rows_without("poly")
+    if not rows_without_poly:
+        return ShapeColumns(boxes=corners)
     has_outline = block.has_outline()
     box_lengths = block.lengths("bbox")
     box_corners = block.rows_of_width("bbox", CORNER_NUMBERS)
     upright_rows = []
-    for row in block.rows_without("poly"):
+    for row in rows_without_poly:
         if has_outline[row]:
             corners[row] = _quadrilateral(block, row)
         elif not box_lengths[row]:
