@@ -27,7 +27,8 @@ def quotas(membership: str, groups: str) -> tuple[int, ...]:
     found = []
     for files in _quota_files(membership, groups):
         with suppress(OSError, ValueError):  # there is no such group, or its quota is "max"
-            time, period = map(int, " ".join(map(_read, files)).split())
+            text = " ".join(map(_read, files))
+            time, period = map(int, text.split())
             if time > 0:  # version 1 writes -1 for no quota
                 found.append(math.ceil(time / period))
     return tuple(found)

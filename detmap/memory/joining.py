@@ -16,7 +16,7 @@ from detmap.memory.packed import DEFAULT_BOX_FORMAT, Packed, Packing, common_for
 def join(parts: Sequence[Packed], source: Source, images: Images, image: Ints, packing: Packing) -> Rows:
     """Turn the N rows of some batches into rows in one box format. `image` is (N,) each one's index into `images`."""
     # A batch without rows says nothing about the format of the boxes, or about which columns there are.
-    filled = [part for part in parts if part.stop > part.start] or [parts[0]]
+    filled = [part for part in parts if part.n_rows] or [parts[0]]
     runs = _runs(filled)
     box_format = common_format({run.box_format for run in runs})
     boxes = [converted(run.boxes, run.box_format, box_format) for run in runs if run.boxes is not None]

@@ -17,7 +17,7 @@ _FIRST_WINDOW = 4096
 _WINDOW_GROWTH = 4
 _LARGEST_WINDOW = 1 << 20
 _WINDOW_OVERLAP = 512  # longer than any boundary
-_LARGE_BLOCK_BYTES = 2 << 20
+_LARGE_BLOCK_BYTES = 2 << 20  # more than any buffer that a usual block needs
 _SENT_BEYOND = 1 << 16  # how far past its stretch a worker can look in a file that is only in memory
 
 _FIRST_KEY = rb'\{\s*("\w{1,60}")'
